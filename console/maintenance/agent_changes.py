@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
+from collections.abc import Callable
 
 from django.utils import timezone
 
@@ -11,6 +12,7 @@ from console.models.mesos import Agent
 from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, RemoteChange, Turn, Underway, Wait
+from console.operations.watching import cluster_of
 from console.words import counted, sentence
 from providers.errors import ProviderError
 from providers.mesos import operator, records
@@ -21,8 +23,15 @@ CONNECTED = ("active", "deactivated", "draining", "drained")
 CALLS_PER_TURN = 3
 
 
+def mesos_client(turn: Turn) -> MesosClient:
+    """A client for the operation's cluster whose calls fit in a turn."""
+    connection = cluster_of(turn).client().connection
+    return MesosClient(dataclasses.replace(connection, timeout=min(connection.timeout, TIMING.calls / CALLS_PER_TURN)))
+
+
 class _AgentChange(RemoteChange):
     verb: str
+    shows_at_once = True
 
     def __init__(self, turn: Turn, agent_id: str) -> None:
         self.turn, self.agent_id = turn, agent_id
@@ -30,16 +39,11 @@ class _AgentChange(RemoteChange):
 
     @property
     def cluster(self) -> Cluster:
-        if self.turn.operation.cluster is None:
-            raise Failed("The cluster was removed from Moorage, so the result cannot be checked.")
-        return self.turn.operation.cluster
+        return cluster_of(self.turn)
 
     @property
     def client(self) -> MesosClient:
-        connection = self.cluster.client().connection
-        return MesosClient(
-            dataclasses.replace(connection, timeout=min(connection.timeout, TIMING.calls / CALLS_PER_TURN))
-        )
+        return mesos_client(self.turn)
 
     @property
     def was_dead(self) -> bool:
@@ -95,15 +99,23 @@ class Drain(_AgentChange):
     # Tasks are given their own grace periods, and their frameworks must acknowledge that they have ended.
     deadline_factor = 3
 
-    def __init__(self, turn: Turn, agent_id: str, skip_if_dead: bool = False) -> None:
+    def __init__(
+        self, turn: Turn, agent_id: str, skip_if_dead: bool = False, guard: Callable[[Step], None] | None = None
+    ) -> None:
+        """`guard` is called last before each request, and raises if that must not be sent."""
         super().__init__(turn, agent_id)
-        self.skip_if_dead = skip_if_dead
+        self.skip_if_dead, self._guard = skip_if_dead, guard
         self._volumes_follow = bool(turn.params.get("moves"))
 
     def call(self) -> None:
         operator.drain(self.client, self.agent_id)
 
     def prepare(self, step: Step) -> str | None:
+        if (note := self.confirm(step)) is None and self._guard:
+            self._guard(step)
+        return note
+
+    def confirm(self, step: Step) -> str | None:
         if self.skip_if_dead and self.was_dead and not step.sent_at:
             agent = self.read()
             if agent is None or agent.state not in CONNECTED:

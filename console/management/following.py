@@ -36,8 +36,9 @@ def _show_progress(operation: Operation, out: OutputWrapper) -> None:
                 out.write(f"  {step.label}: {step.note}")
                 out.flush()
         # The syncs that it asks for would otherwise wait for a worker.
-        if current.cluster and current.cluster.requested_at:
-            runner.sync_if_due(current.cluster)
+        for source in (current.cloud, current.cluster):
+            if source and source.requested_at:
+                runner.sync_if_due(source)
 
 
 def _interrupted(operation: Operation) -> str:

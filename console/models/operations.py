@@ -12,6 +12,7 @@ from console.models.base import Tracked
 from console.models.clouds import Cloud, Server, Volume
 from console.models.clusters import Cluster
 from console.models.nodes import Node
+from console.models.snapshots import Snapshot
 
 UNFINISHED = ("queued", "running", "needs_attention")
 
@@ -41,7 +42,16 @@ class Step(msgspec.Struct, omit_defaults=True):
 class Operation(Tracked):
     KIND = "operations"
     QUIET = frozenset(
-        {"next_step_at", "queued_at", "lease_token", "lease_until", "idempotency_key", "progress", "views"}
+        {
+            "next_step_at",
+            "queued_at",
+            "lease_token",
+            "lease_until",
+            "idempotency_key",
+            "progress",
+            "views",
+            "awaits_sync",
+        }
     )
     OPAQUE = frozenset({"params"})
 
@@ -61,6 +71,16 @@ class Operation(Tracked):
         SCALE = "scale"
         RESTART = "restart"
         KILL = "kill"
+        START = "start"
+        STOP = "stop"
+        REBOOT = "reboot"
+        SNAPSHOT = "snapshot"
+        RESTORE = "restore"
+        EXTEND = "extend"
+        DELETE_SNAPSHOT = "delete_snapshot", "Delete snapshot"
+        RECOVER = "recover"
+        ROLLOUT = "rollout"
+        ROLLOUT_NODE = "rollout_node", "Rollout node"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -84,6 +104,7 @@ class Operation(Tracked):
     volume = models.ForeignKey(Volume, models.SET_NULL, null=True, related_name="operations")
     node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="operations")
     app = models.ForeignKey(App, models.SET_NULL, null=True, related_name="operations")
+    snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, related_name="operations")
     source = models.ForeignKey(Server, models.SET_NULL, null=True, related_name="+")
     target = models.ForeignKey(Server, models.SET_NULL, null=True, related_name="+")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
@@ -107,6 +128,8 @@ class Operation(Tracked):
     finished_at = models.DateTimeField(null=True)
     # Null when finished, and while it waits for its turn.
     next_step_at = models.DateTimeField(null=True, db_index=True)
+    # Its next turn is also due when a sync of its cluster ends.
+    awaits_sync = models.BooleanField(default=False)
     queued_at = models.DateTimeField(null=True)
     lease_token = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField(null=True)

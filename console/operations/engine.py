@@ -16,10 +16,12 @@ from console.models.restores import require_released
 from console.operations import lifecycle
 from console.operations.registry import all_procedures
 from console.operations.timing import TIMING
-from console.operations.turns import Failed, LeaseLost, Overdue, Turn, Wait, since
+from console.operations.turns import Failed, LeaseLost, Overdue, Turn, Wait, WaitForSync, Withdrawn, since
 
 log = logging.getLogger(__name__)
 State = Operation.State
+# A brisk operation still keeps a worker busy for at most one part in this many.
+_REST_PER_TURN = 10
 
 
 def advance(pk: int) -> bool:
@@ -34,17 +36,20 @@ def advance(pk: int) -> bool:
     except LeaseLost:
         log.info("Operation %s was taken out of this driver's hands.", pk)
     finally:
-        Operation.objects.filter(pk=pk, lease_token=token).update(lease_token="", lease_until=None)
+        # A message that came during the turn found the lease taken, so beat must not count on it.
+        Operation.objects.filter(pk=pk, lease_token=token).update(lease_token="", lease_until=None, queued_at=None)
     return True
 
 
 def follow(operation: Operation) -> Iterator[Operation]:
-    """Drive an operation without a worker, yielding it as it goes, until it ends or needs attention."""
+    """Drive an operation and its children without a worker, yielding it until it ends or needs attention."""
     if not operation.finished:
         require_released()
     lifecycle.look_again(operation)
     while True:
         future_times.mend_now_and_then()
+        for child in list(lifecycle.due().filter(parent=operation).values_list("pk", flat=True)):
+            advance(child)
         advance(operation.pk)
         operation.refresh_from_db()
         yield operation
@@ -61,6 +66,8 @@ def _take(turn: Turn) -> None:
         _pause(turn, wait)
     except Failed as failure:
         _end(turn, State.FAILED, error=str(failure))
+    except Withdrawn as withdrawal:
+        _end(turn, State.CANCELLED, result=str(withdrawal), error="")
     except LeaseLost:
         raise
     except Exception as error:
@@ -76,8 +83,12 @@ def _take(turn: Turn) -> None:
 def _pause(turn: Turn, wait: Wait) -> None:
     step = turn.current
     age = since(step.sent_at or step.started_at) if step else 0
+    poll = TIMING.poll(age)
+    if all_procedures()[turn.operation.kind].brisk and not isinstance(wait, Overdue):
+        poll = min(poll, max(TIMING.shortest_poll, _REST_PER_TURN * since(turn.began_at)))
     # A time further off than that is taken for the mark of a clock that was set back.
-    seconds = min(wait.seconds or TIMING.poll(age), settings.OPERATION_TIMEOUT)
+    seconds = min(wait.seconds or poll, settings.OPERATION_TIMEOUT)
+    turn.values["awaits_sync"] = isinstance(wait, WaitForSync)
     next_step_at = timezone.now() + timedelta(seconds=seconds)
     if isinstance(wait, Overdue):
         turn.save(state=State.NEEDS_ATTENTION, error=str(wait), advice=wait.advice, next_step_at=next_step_at)

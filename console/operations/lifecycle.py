@@ -73,7 +73,8 @@ def join_or_store(actor: Actor, draft: Operation, key: str = "", wait_for_turn: 
     claims.take(draft, wanted)
     _log_on_commit(draft, f"was asked for by {actor.name}")
     detail = ". ".join(filter(None, [f"Operation {draft.pk}: {draft}", draft.reason]))
-    audit.record(actor, draft.get_kind_display().lower(), draft.volume or draft.node or draft.app or draft, detail)
+    subject = draft.volume or draft.snapshot or draft.node or draft.app or draft.source or draft
+    audit.record(actor, draft.get_kind_display().lower(), subject, detail)
     if not wait_for_turn:
         broker.wake(JOB, draft.pk)
     return draft
@@ -180,6 +181,18 @@ def finish(operation: Operation, state: str, **values: Any) -> None:
         finish(child, State.CANCELLED, result=f"Not started, since operation {operation.pk} ended first.")
     if operation.batch:
         _fill_batch(operation)
+    if (procedure := all_procedures().get(operation.kind)) and procedure.ended:
+        procedure.ended(operation)
+    if operation.parent_id:
+        hasten(Operation.objects.filter(pk=operation.parent_id))
+
+
+def hasten(operations: QuerySet[Operation]) -> None:
+    """Give these their next turn now, since what they wait for may have happened."""
+    now = timezone.now()
+    for pk in list(operations.exclude(next_step_at=None).values_list("pk", flat=True)):
+        if Operation.objects.filter(pk=pk).exclude(next_step_at=None).update(next_step_at=now, queued_at=now):
+            broker.wake(JOB, pk, expires=TIMING.lease)
 
 
 def let_start(operation: Operation) -> None:

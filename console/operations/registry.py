@@ -25,6 +25,10 @@ class Procedure:
     """What it will do, in a sentence or two for whoever is about to ask for it."""
     role: Role
     """Who may ask for it, cancel it and resolve it."""
+    ended: Callable[[Operation], None] | None = None
+    """Called in the transaction that ends an operation, whoever ends it."""
+    brisk: bool = False
+    """Much waits on each of its steps, so they are checked on every second or so, however long they take."""
 
     @property
     def label(self) -> str:
@@ -34,12 +38,19 @@ class Procedure:
 _registered: dict[str, Procedure] = {}
 
 
-def procedure(*, holds: Holds, effect: str, role: Role = Role.OPERATOR) -> Callable[[Run], Run]:
+def procedure(
+    *,
+    holds: Holds,
+    effect: str,
+    role: Role = Role.OPERATOR,
+    ended: Callable[[Operation], None] | None = None,
+    brisk: bool = False,
+) -> Callable[[Run], Run]:
     """Register a function as the procedure of the operations whose kind is its name."""
 
     def register(run: Run) -> Run:
         assert run.__name__ not in _registered, f"Two procedures are named {run.__name__}."
-        _registered[run.__name__] = Procedure(run.__name__, run, holds, effect, role)
+        _registered[run.__name__] = Procedure(run.__name__, run, holds, effect, role, ended, brisk)
         return run
 
     return register

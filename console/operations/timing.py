@@ -19,6 +19,8 @@ class Timing:
     """For an unreachable system or a busy volume, while nothing has been changed."""
     requeue: float = 10
     """A message that no worker has taken by now is presumed lost."""
+    recent: float = 5
+    """How old the mirror may be, beyond what its syncs take, when tasks are ended on its word."""
     shortest_poll: float = 0.5
     longest_poll: float = 15
 

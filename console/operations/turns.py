@@ -37,12 +37,20 @@ class Underway(Wait):
     """A wait for a change that has begun, whoever asked for it, and so is given the whole deadline."""
 
 
+class WaitForSync(Wait):
+    """A wait that the next sync of the operation's cluster may end, and so is cut short by it."""
+
+
 class Overdue(Wait):
     """A wait that has outlasted its deadline, after something was or may have been changed."""
 
 
 class Failed(Exception):
     """The step has certainly not happened, and will not."""
+
+
+class Withdrawn(Exception):
+    """The operation is no longer wanted, and has left nothing changed. It ends as cancelled."""
 
 
 class NotSent(Exception):
@@ -72,6 +80,8 @@ class RemoteChange(ABC):
     must_happen = False
     """Rather than give up when it cannot even begin, call a person and keep trying."""
     deadline_factor = 1.0
+    shows_at_once = False
+    """The result is usually there when the request is answered, so it is looked for in the same turn."""
 
     @abstractmethod
     def prepare(self, step: Step) -> str | None:
@@ -96,6 +106,7 @@ class Turn:
         self.resources = contextlib.ExitStack()
         self.clients: dict[str, Any] = {}
         self.current: Step | None = None
+        self.began_at = timezone.now()
         self._late_by = max(since(operation.next_step_at), 0) if operation.next_step_at else 0
 
     @contextlib.contextmanager
@@ -112,6 +123,9 @@ class Turn:
         with self.writing():
             changes.update(self.operation, step=label, acted_at=first_sent, **values)
         self.values = {}
+
+    def has_begun(self, key: str) -> bool:
+        return any(step.key == key for step in self.steps)
 
     def stored_step(self, key: str) -> Step:
         return next(step for step in self.steps if step.key == key)
@@ -192,4 +206,6 @@ class Turn:
             step.reply, step.reply_error = "hung" if isinstance(error, TimedOut) else "lost", sentence(error)
             raise Wait(f"{step.reply_error} Looking at what came of the request.") from None
         step.reply = "accepted"
+        if change.shows_at_once and (note := change.confirm(step)):
+            return note
         raise Wait("The request was accepted. Waiting for the result.")

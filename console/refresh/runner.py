@@ -21,6 +21,7 @@ from console.mirror.schedule import back_off
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.sources import Source, SyncRun
+from console.operations import lifecycle
 from console.refresh import derive
 from providers.errors import ConfigError, ProviderError
 from providers.text import clean
@@ -183,3 +184,5 @@ def _finish(run: Run) -> None:
         # A request made during this run needs a fetch of its own, so it stays.
         held.filter(requested_at__lte=record.started_at).update(requested_at=None)
         held.update(lease_token="", lease_until=None)
+        if isinstance(run.source, Cluster):
+            lifecycle.hasten(lifecycle.unfinished().filter(cluster=run.source, awaits_sync=True))

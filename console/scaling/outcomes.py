@@ -12,7 +12,8 @@ from console.models.mesos import Task
 from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, since
-from console.scaling.sightings import Sighting, ask_for_sync, cluster_of, keep_watching, sight
+from console.operations.watching import ask_for_sync, cluster_of, keep_watching
+from console.scaling.sightings import Sighting, sight
 from console.words import counted
 from console.workloads.instances import OpenTask, count_instances, lost_hosts
 from providers.mesos.records import LIVE_STATES

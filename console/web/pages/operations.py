@@ -39,7 +39,7 @@ def operation_list(request: HttpRequest) -> HttpResponseBase:
 def operation_detail(request: HttpRequest, pk: int) -> HttpResponse:
     operation = get_object_or_404(OPERATIONS.rows().select_related("parent"), pk=pk)
     context = {"object": operation, "moves": list(operation.children.order_by("pk"))}
-    return render(request, "operations/detail.html", context)
+    return render(request, [f"operations/kinds/{operation.kind}.html", "operations/detail.html"], context)
 
 
 @requires(Role.OPERATOR)

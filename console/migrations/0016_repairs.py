@@ -1,0 +1,164 @@
+import django.db.models.deletion
+import django.utils.timezone
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("console", "0015_read_tasks_volumes"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="operation",
+            name="awaits_sync",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.CreateModel(
+            name="Rollout",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "action",
+                    models.CharField(
+                        choices=[("drain", "Drain"), ("reboot", "Reboot"), ("hook", "Hook")], max_length=16
+                    ),
+                ),
+                ("at_once", models.PositiveIntegerField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("paused", "Paused"),
+                            ("cancelling", "Cancelling"),
+                            ("succeeded", "Succeeded"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="running",
+                        max_length=16,
+                    ),
+                ),
+                ("waiting_for", models.TextField(blank=True)),
+                ("pause_reason", models.TextField(blank=True)),
+                ("resumes_until", models.DateTimeField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("accepted", models.ManyToManyField(related_name="+", to="console.app")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="rollouts", to="console.cluster"
+                    ),
+                ),
+                (
+                    "operation",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="rollout", to="console.operation"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Snapshot",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(blank=True, max_length=255)),
+                ("status", models.CharField(max_length=64)),
+                ("status_since", models.DateTimeField(null=True)),
+                ("zone", models.CharField(blank=True, max_length=255)),
+                ("created_at", models.DateTimeField(null=True)),
+                ("digest", models.BigIntegerField(null=True)),
+                ("read_at", models.DateTimeField(null=True)),
+                ("missing_since", models.DateTimeField(null=True)),
+                ("not_found", models.BooleanField(default=False)),
+                ("removal_confirmed", models.BooleanField(default=False)),
+                ("gone_at", models.DateTimeField(null=True)),
+                ("snapshot_id", models.CharField(max_length=255)),
+                ("size", models.PositiveIntegerField(default=0)),
+                (
+                    "cloud",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="snapshots", to="console.cloud"
+                    ),
+                ),
+                (
+                    "volume",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="snapshots",
+                        to="console.volume",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="operation",
+            name="snapshot",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="operations",
+                to="console.snapshot",
+            ),
+        ),
+        migrations.CreateModel(
+            name="RolloutNode",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=255)),
+                ("zone", models.CharField(blank=True, max_length=255)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("working", "Working"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("skipped", "Skipped"),
+                        ],
+                        default="waiting",
+                        max_length=16,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                ("left_out", models.BooleanField(default=False)),
+                ("action_done", models.BooleanField(default=False)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "node",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="console.node"
+                    ),
+                ),
+                (
+                    "operation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="console.operation",
+                    ),
+                ),
+                (
+                    "rollout",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="members", to="console.rollout"
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["rollout", "state"], name="rollout_member_state")],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="snapshot",
+            constraint=models.UniqueConstraint(fields=("cloud", "snapshot_id"), name="one_row_per_snapshot"),
+        ),
+    ]

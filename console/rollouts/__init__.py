@@ -1,0 +1,1 @@
+"""Does the same work on many nodes, a few at a time, within what their apps can spare."""

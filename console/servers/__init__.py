@@ -1,0 +1,1 @@
+"""Starts, stops and reboots a cloud's servers."""

@@ -1,0 +1,1 @@
+"""Takes, restores and deletes snapshots of volumes."""
