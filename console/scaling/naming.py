@@ -1,7 +1,7 @@
 """Finds the one app or task that a person means, or refuses and lists the choices."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db.models import Q, QuerySet
 
@@ -43,6 +43,16 @@ def find_app(text: str, cluster: str = "", *, first: QuerySet[App] | None = None
     similar = difflib.get_close_matches(text, names, 3) or sorted(name for name in names if text in name)
     hint = f"Similar: {some_of(similar, _LISTED)}." if similar else "`moorage list apps` shows them."
     raise NotFound(f"The last sync found no app {text!r}. {hint}{_number_hint(text)}")
+
+
+def find_apps(texts: Sequence[str], clusters: Collection[Cluster]) -> list[App]:
+    """Each as `find_app` does, but only within these clusters."""
+    names = {cluster.name for cluster in clusters}
+    within = App.objects.filter(cluster__in=clusters, gone_at=None).select_related("cluster", "framework")
+    found = [find_app(text, min(names) if len(names) == 1 else "", first=within) for text in dict.fromkeys(texts)]
+    if stray := next((app for app in found if app.cluster.name not in names), None):
+        raise NotFound(f"{stray} is an app of {stray.cluster}, not of {some_of(sorted(names))}.")
+    return list(dict.fromkeys(found))
 
 
 def find_task(text: str, cluster: str = "") -> Task:
