@@ -13,9 +13,14 @@ from tests.labs.mesos.install import install
 from tests.labs.mesos.run_folder import RunFolder
 from tests.labs.mesos.scheduler import tell
 
+HOST_FOLDER = '"${PWD%/work/slaves/*}"'
+
 
 class MesosLab:
-    """Its parts are named "zk", "master-1", "agent-2" and so on. A lone master runs without ZooKeeper."""
+    """Its parts are named "zk", "master-1", "agent-2" and so on. A lone master runs without ZooKeeper.
+
+    A master pings every 3 s, and calls an agent unreachable after `missed_pings`.
+    """
 
     def __init__(
         self,
@@ -28,6 +33,7 @@ class MesosLab:
         hostname="agent-{n}.mesos.test",
         agent_flags=(),
         resources="cpus:4;mem:8192",
+        missed_pings=3,
     ):
         install()
         self._run = run = RunFolder(folder)
@@ -40,7 +46,7 @@ class MesosLab:
         if masters > 1 or zk_login:
             zk_url = f"zk://{zk_login + '@' if zk_login else ''}127.0.0.1:{self.port + 2}/mesos"
             self._commands["zk"] = layout.zookeeper_command(run, self.port)
-        self._commands |= layout.master_commands(run, self.port, masters, zk_url, login)
+        self._commands |= layout.master_commands(run, self.port, masters, zk_url, login, missed_pings)
         self._commands |= layout.agent_commands(run, self.port, agents, zk_url or self.masters[0], hostname, resources)
         for n in range(1, agents + 1):
             self._commands[f"agent-{n}"] += agent_flags
@@ -76,6 +82,23 @@ class MesosLab:
 
     def stop(self, part):
         self._run.stop(part)
+
+    def power_off(self, number):
+        """End agent N and all that runs on its host, unannounced. `stop` ends the agent alone, and its tasks run on."""
+        self.stop(f"agent-{number}")
+        self._run.stop_within(self.host_folder(number))
+        self._run.note(agent=number, state="POWERED_OFF")
+
+    def power_on(self, number):
+        """Start agent N as after a boot, which it tells from a restart by the boot id that it saved last time."""
+        saved = self.host_folder(number) / "work/meta/boot_id"
+        if saved.exists() and not self._run.alive(f"agent-{number}"):
+            saved.write_text(str(uuid.uuid4()))
+        self.start(f"agent-{number}")
+
+    def host_folder(self, number):
+        """Agent N's own folder. In a task's command or health check it is `HOST_FOLDER`."""
+        return self._run.path / f"agent-{number}"
 
     def shut_down(self, agent):
         """Have an agent leave its cluster in good order."""
@@ -143,8 +166,12 @@ class MesosLab:
         executor="",
         container=None,
         env=None,
+        relaunch=False,
     ):
-        """Run a shell command, which finds its ports in $PORT0 and onwards. Returns its task id once it has started."""
+        """Run a shell command, which finds its ports in $PORT0 and onwards. Returns its task id once it has started.
+
+        With `relaunch`, it is replaced whenever it ends or is unreachable, on an agent with no other of its name.
+        """
         key = uuid.uuid4().hex[:8]
         task_id = task_id or f"{name}.{key}"
         spec = {
@@ -163,6 +190,7 @@ class MesosLab:
             "executor": executor,
             "container": container,
             "env": env or {},
+            "relaunch": relaunch,
         }
         self.start_framework(framework)
         self._run.save(f"queued-{key}.json", spec)
@@ -183,3 +211,17 @@ class MesosLab:
         (name,) = (framework["name"] for framework in self.state()["frameworks"] if framework["id"] == owner)
         tell(self._run, name, "KILL", task_id={"value": task_id})
         self.wait(f"{task_id} to end", lambda: not self.find_task(task_id, ["tasks"]))
+
+    def running_over_time(self, name):
+        """The agents, by number, that ran an instance of this name, after each change. By the lab's own journal."""
+        running, ended, history = {}, set(), [[]]
+        for entry in self._run.journal():
+            if entry["state"] == "POWERED_OFF":  # The master goes on calling its tasks running for a while.
+                ended |= {task for task, agent in running.items() if agent == entry["agent"]}
+            elif entry["name"] == name and entry["state"] == "TASK_RUNNING":
+                running[entry["task"]] = entry["agent"]
+            else:
+                running.pop(entry["task"], None)
+            if (agents := sorted(running[task] for task in running.keys() - ended)) != history[-1]:
+                history.append(agents)
+        return history[1:]

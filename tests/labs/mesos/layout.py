@@ -29,7 +29,7 @@ def zookeeper_command(run, port):
     return ["java", "-Xmx128m", "-cp", ZOOKEEPER_JAR, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"]
 
 
-def master_commands(run, port, count, zk_url, login):
+def master_commands(run, port, count, zk_url, login, missed_pings):
     extra = [f"--zk={zk_url}", f"--quorum={count // 2 + 1}", "--zk_session_timeout=4secs"] if zk_url else []
     if login:
         run.save("credentials", {"credentials": [{"principal": login[0], "secret": login[1]}]})
@@ -48,7 +48,7 @@ def master_commands(run, port, count, zk_url, login):
             f"--work_dir={run.path}/master-{n}",
             "--allocation_interval=200ms",
             "--agent_ping_timeout=3secs",
-            "--max_agent_ping_timeouts=3",
+            f"--max_agent_ping_timeouts={missed_pings}",
             *extra,
         )
         for n in range(1, count + 1)

@@ -22,6 +22,13 @@ def records(response):
         yield json.loads(response.read(int(size)))
 
 
+def _workplace(pid):
+    try:
+        return Path(f"/proc/{pid}/cwd").readlink()
+    except OSError:  # It has just ended.
+        return Path()
+
+
 class RunFolder:
     def __init__(self, path):
         self.path = Path(path)
@@ -32,6 +39,15 @@ class RunFolder:
 
     def load(self, name):
         return json.loads((self.path / name).read_text())
+
+    def note(self, **entry):
+        """Add to the journal. One short write to a file opened for appending is never mixed with another's."""
+        with (self.path / "journal").open("a") as journal:
+            journal.write(json.dumps(entry) + "\n")
+
+    def journal(self):
+        path = self.path / "journal"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
     def child(self, role, *arguments):
         """The command line of one of the lab's own programs."""
@@ -58,6 +74,13 @@ class RunFolder:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)
             self.wait(f"{name} to end", lambda: not self.alive(name))
+
+    def stop_within(self, folder):
+        """Stop the executors, and then the tasks, whose sandboxes are in this folder."""
+        for kind in ("executor", "task"):
+            for path in self.path.glob(f"{kind}-*.pid"):
+                if (pid := self.alive(path.stem)) and folder.resolve() in _workplace(pid).parents:
+                    self.stop(path.stem)
 
     def stop_all(self):
         for _ in range(2):  # the second pass ends anything started during the first

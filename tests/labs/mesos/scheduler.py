@@ -1,11 +1,13 @@
-"""A stand-in scheduler, which launches the tasks that are queued in the lab's folder."""
+"""A stand-in scheduler, which launches the tasks that are queued in the lab's folder, and replaces those that ask."""
 
 import http.client
 import time
+import uuid
 
 from tests.labs.mesos.run_folder import records
 
 SCHEDULER_API = "/master/api/v1/scheduler"
+LIVE = ("TASK_STAGING", "TASK_STARTING", "TASK_RUNNING", "TASK_KILLING")
 
 
 def tell(run, name, kind, **body):
@@ -16,6 +18,10 @@ def tell(run, name, kind, **body):
         {"framework_id": link["id"], "type": kind, kind.lower(): body},
         {"Mesos-Stream-Id": link["stream"]},
     )
+
+
+def agent_number(offer):
+    return int(offer["url"]["address"]["ip"].rpartition(".")[2])
 
 
 def task_info(spec, offer):
@@ -30,7 +36,7 @@ def task_info(spec, offer):
     ][: spec["ports"]]
     want = {"cpus": spec["cpus"], "mem": spec["mem"]}
     if (
-        (spec["agent"] and offer["url"]["address"]["ip"] != f"127.0.1.{spec['agent']}")
+        (spec["agent"] and agent_number(offer) != spec["agent"])
         or len(free) < spec["ports"]
         or any(have.get(k, {}).get("scalar", {}).get("value", 0) < v for k, v in want.items())
     ):
@@ -67,8 +73,47 @@ def task_info(spec, offer):
     return {**task, **how}
 
 
+class Tasks:
+    """What one framework has launched. Each update goes into the lab's journal."""
+
+    def __init__(self, run, framework):
+        self.run, self.framework = run, framework
+        self.launched = {}  # by task id: its spec, with the agent that it went to
+        self.kept = set()  # the ids of the live tasks that are to be replaced
+
+    def launch_on(self, offer):
+        """The operations that answer an offer: the first queued launch that fits, if any."""
+        agent = agent_number(offer)
+        here = {self.launched[task]["name"] for task in self.kept if self.launched[task]["agent"] == agent}
+        for queued in sorted(self.run.path.glob("queued-*.json")):
+            spec = self.run.load(queued.name)
+            crowded = not spec["agent"] and spec["name"] in here
+            if spec["framework"] == self.framework and not crowded and (task := task_info(spec, offer)):
+                queued.rename(self.run.path / f"task-{spec['key']}")
+                self.launched[spec["id"]] = {**spec, "agent": agent}
+                if spec["relaunch"]:
+                    self.kept.add(spec["id"])
+                return [{"type": "LAUNCH", "launch": {"task_infos": [task]}}]
+        return []
+
+    def update(self, status):
+        task_id, state = status["task_id"]["value"], status["state"]
+        if spec := self.launched.get(task_id):
+            self.run.note(task=task_id, name=spec["name"], agent=spec["agent"], state=state)
+            if task_id in self.kept and state not in LIVE:
+                self.kept.remove(task_id)
+                key = uuid.uuid4().hex[:8]
+                self.run.save(f"queued-{key}.json", {**spec, "key": key, "id": f"{spec['name']}.{key}", "agent": 0})
+            elif spec["relaunch"] and task_id not in self.kept and state == "TASK_RUNNING":  # back, but replaced
+                tell(self.run, self.framework, "KILL", task_id=status["task_id"])
+        if "uuid" in status:
+            receipt = {key: status[key] for key in ("agent_id", "task_id", "uuid")}
+            tell(self.run, self.framework, "ACKNOWLEDGE", **receipt)
+
+
 def run_scheduler(run, name):
     """One framework: launch what is queued, acknowledge updates, follow the leader."""
+    tasks = Tasks(run, name)
     info = {
         "name": name,
         "user": "lab",
@@ -93,22 +138,15 @@ def run_scheduler(run, name):
                         f"framework-{name}",
                         {"master": master, "id": info["id"], "stream": stream.headers["Mesos-Stream-Id"]},
                     )
-                if "uuid" in (status := event.get("update", {}).get("status", {})):
-                    tell(run, name, "ACKNOWLEDGE", **{key: status[key] for key in ("agent_id", "task_id", "uuid")})
+                if event["type"] == "UPDATE":
+                    tasks.update(event["update"]["status"])
                 for offer in event.get("offers", {}).get("offers", []):
-                    operations = []
-                    for queued in sorted(run.path.glob("queued-*.json")):
-                        spec = run.load(queued.name)
-                        if spec["framework"] == name and (task := task_info(spec, offer)):
-                            queued.rename(run.path / f"task-{spec['key']}")
-                            operations = [{"type": "LAUNCH", "launch": {"task_infos": [task]}}]
-                            break
                     tell(
                         run,
                         name,
                         "ACCEPT",
                         offer_ids=[offer["id"]],
-                        operations=operations,
+                        operations=tasks.launch_on(offer),
                         filters={"refuse_seconds": 1},
                     )
         except (OSError, http.client.HTTPException) as error:
