@@ -110,6 +110,7 @@ class Cluster(Workload):
         self._set_presence(agent, "connected")
         agent.reregistered_at = self.clock()
         if not was_listed:
+            agent.registered_at, agent.drain_started_at = agent.reregistered_at, 0  # Its registry has neither.
             for task in agent.tasks:
                 task.framework.unreachable.pop(task.id, None)
                 task.framework.listed = True

@@ -89,7 +89,9 @@ def _agent(agent: Agent) -> Json:
     if agent.reregistered_at:
         record["reregistered_time"] = agent.reregistered_at
     if agent.drain:
-        record.update(drain_info=agent.drain, estimated_drain_start_time_seconds=agent.drain_started_at)
+        record["drain_info"] = agent.drain
+    if agent.drain and agent.drain_started_at:
+        record["estimated_drain_start_time_seconds"] = agent.drain_started_at
     return record
 
 

@@ -51,7 +51,9 @@ def agent_record(agent: Agent) -> Json:
     if agent.reregistered_at:
         record["reregistered_time"] = _time(agent.reregistered_at)
     if agent.drain:
-        record.update(drain_info=agent.drain, estimated_drain_start_time=_time(agent.drain_started_at))
+        record["drain_info"] = agent.drain
+    if agent.drain and agent.drain_started_at:
+        record["estimated_drain_start_time"] = _time(agent.drain_started_at)
     return record
 
 

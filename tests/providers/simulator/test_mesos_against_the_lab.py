@@ -77,3 +77,49 @@ def test_the_simulator_answers_as_a_real_master_does(start_mesos_lab, mesos):
             for url, ids in agent_ids.items()
         )
         assert (kind, number, simulated.status_code, simulated.text) == (kind, number, real.status_code, real.text)
+
+
+def listed_agents(url):
+    agents = post(url, {"type": "GET_AGENTS"}).json()["get_agents"].get("agents", [])
+    return {agent["agent_info"]["hostname"]: agent for agent in agents}
+
+
+@pytest.mark.parametrize(("loss", "missed_pings"), [("disconnect", 100), ("make_unreachable", 2)])
+def test_drained_agents_come_back_from_a_reboot_as_real_ones_do(start_mesos_lab, mesos, loss, missed_pings):
+    """They are back before the master gives them up, or after. The second is reactivated while it is away."""
+    lab = start_mesos_lab(masters=1, agents=2, missed_pings=missed_pings)
+    agents = {number: mesos.add_agent() for number in (1, 2)}
+    first = {url: listed_agents(url) for url in (mesos.url, lab.endpoint)}
+
+    def call(kind, number):
+        ids = {url: listed[agents[number].hostname]["agent_info"]["id"] for url, listed in first.items()}
+        simulated, real = (post(url, {"type": kind, kind.lower(): {"agent_id": ids[url]}}) for url in ids)
+        assert (simulated.status_code, simulated.text) == (real.status_code, real.text)
+
+    def view(url):
+        return {
+            name: (
+                [agent.get(key) for key in ("active", "deactivated", "drain_info")],
+                [key in agent for key in ("reregistered_time", "estimated_drain_start_time")],
+                agent["agent_info"]["id"] == first[url][name]["agent_info"]["id"],
+                agent["registered_time"] == first[url][name]["registered_time"],
+            )
+            for name, agent in listed_agents(url).items()
+        }
+
+    def agree(when):
+        lab.wait(f"both to agree {when}", lambda: view(mesos.url) == view(lab.endpoint))
+
+    for number in agents:
+        call("DRAIN_AGENT", number)
+    agree("once drained")
+    for number, agent in agents.items():
+        lab.power_off(number)
+        getattr(mesos, loss)(agent)
+    agree("once off")
+    call("REACTIVATE_AGENT", 2)
+    agree("once reactivated")
+    for number, agent in agents.items():
+        lab.power_on(number)
+        mesos.reconnect(agent)
+    agree("once back")
