@@ -7,14 +7,11 @@ from django.utils import timezone
 from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, MarkGone, Reactivate
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
-from console.mirror.cloud import store_server
 from console.models.operations import Claim, Operation, Step
 from console.operations import claims, lifecycle
 from console.operations.registry import procedure
 from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait
-from console.volumes.cloud_calls import CloudChange, require_idle, with_request_id
-from console.volumes.diagnosis import read_server
-from providers.openstack.records import OFF
+from console.servers import power
 
 State = Operation.State
 MOVES = "moves"
@@ -134,46 +131,8 @@ def _await_moves(turn: Turn, step: Step) -> str:
     return f"Moved {len(moves)} volume{'s' * (len(moves) != 1)}."
 
 
-class StopServer(CloudChange):
-    """The step that stops a node's server through Nova.
+class StopServer(power.StopServer):
+    """Evacuation's stop. Its volumes are detached next, so a server that is only asleep will do: Nova stops none."""
 
-    Mesos cannot tell a dead host from one that is cut off and still writing. A stopped server writes nothing.
-    """
-
-    key, label = "stop", "Stop its server"
-
-    def prepare(self, step: Step) -> str | None:
-        server, _ = read_server(self.client, self.turn.params["server_id"])
-        if server is None:
-            self.require_credible_404(self.cloud.servers.filter(server_id=self.turn.params["server_id"]))
-            return "Its server no longer exists."
-        store_server(self.cloud, server.server_id, server)
-        # Nova stops none of these, and need not.
-        if server.status in (*OFF, "PAUSED") and not server.task_state:
-            state = "stopped" if server.status == "SHUTOFF" else f"{server.status}, and so writes nothing"
-            return f"Its server is {state}."
-        if server.task_state == "powering-off":
-            step.seen_under_way = True
-            raise Wait(
-                "Nova is stopping the server.",
-                "Have the cloud's operator check nova-compute on its host. If the host itself is dead, Nova can "
-                "neither stop the server nor detach its volumes until the operator moves it to another.",
-            )
-        require_idle(server)
-        return None
-
-    def send(self, step: Step) -> None:
-        with self.sending(step):
-            self.accepted(step, self.client.stop_server(self.turn.params["server_id"]).request_id)
-
-    def confirm(self, step: Step) -> str | None:
-        server_id = self.turn.params["server_id"]
-        action = self.client.get_action(server_id, step.request_id) if step.request_id else None
-        if note := self.prepare(step):
-            return note
-        if not (step.seen_under_way or (action and action.result == "error")):
-            self.await_trace(step)
-            if step.reply != "accepted":
-                return None
-        reason = f"Nova says: {action.reason}" if action and action.reason else "The cloud gives no reason"
-        raise Failed(f"The server did not stop, so no volume was moved. {with_request_id(reason, step.request_id)}")
+    failure = "The server did not stop, so no volume was moved."
+    good_enough = power.POWERED_OFF + power.ASLEEP

@@ -1,4 +1,4 @@
-"""Attach, detach, create, delete and stop: the refusals and the stages that real Nova and Cinder go through."""
+"""Changes to volumes and to servers' power: the refusals and the stages that real Nova and Cinder go through."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,7 +8,13 @@ from providers.simulator.cloud.calls import Refusal
 from providers.simulator.cloud.records import Action, LogEntry, SimulatedServer, SimulatedVolume, Step
 from providers.simulator.cloud.world import OFFLOADED, Stages, World
 
-VM_STATES = {"SHUTOFF": "stopped", "BUILD": "building", "VERIFY_RESIZE": "resized", "REBOOT": "active"}
+VM_STATES = {
+    "SHUTOFF": "stopped",
+    "BUILD": "building",
+    "VERIFY_RESIZE": "resized",
+    "REBOOT": "active",
+    "HARD_REBOOT": "active",
+}
 ATTACHABLE = {"active", "stopped", "paused", "resized", "shelved", "shelved_offloaded"}
 MESSAGING_TIMEOUT = "Unexpected API Error.\n<class 'oslo_messaging.exceptions.MessagingTimeout'>"
 
@@ -94,12 +100,30 @@ class CloudRequest:
 
     def stop(self, server: SimulatedServer) -> None:
         with self._checks():
-            if server.locked:
-                raise Refusal(409, f"Instance {server.id} is locked")
-            if server.task_state or vm_state(server) not in ("active", "error"):
-                state = f"task_state {server.task_state}" if server.task_state else f"vm_state {vm_state(server)}"
-                raise Refusal(409, f"Cannot 'stop' instance {server.id} while it is in {state}")
+            self._require_state(server, ("active", "error"))
         self.world.begin(self._stopping(server), server)
+
+    def start(self, server: SimulatedServer) -> None:
+        with self._checks():
+            self._require_state(server, ("stopped",))
+        self.world.begin(self._starting(server), server)
+
+    def reboot(self, server: SimulatedServer, hard: bool) -> None:
+        with self._checks():
+            if hard:
+                states = ("active", "stopped", "paused", "suspended", "error")
+                self._require_state(server, states, despite=("rebooting", "reboot_started", "rebooting_hard"))
+            else:
+                self._require_state(server, ("active",))
+        self.world.begin(self._rebooting(server, hard), server)
+
+    def _require_state(self, server: SimulatedServer, allowed: tuple[str, ...], despite: tuple[str, ...] = ()) -> None:
+        if server.locked:
+            raise Refusal(409, f"Instance {server.id} is locked")
+        busy = server.task_state and server.task_state not in despite
+        if busy or vm_state(server) not in allowed:
+            state = f"task_state {server.task_state}" if busy else f"vm_state {vm_state(server)}"
+            raise Refusal(409, f"Cannot '{self.step}' instance {server.id} while it is in {state}")
 
     def _require_changeable(self, server: SimulatedServer, action: str) -> None:
         if server.locked:
@@ -201,6 +225,30 @@ class CloudRequest:
         server.task_state = None
         if outcome == "succeed":
             server.status = "SHUTOFF"
+        self._close(action, succeeded=outcome == "succeed")
+
+    def _starting(self, server: SimulatedServer) -> Stages:
+        outcome = self.world.outcome_of("start", server.id)
+        action = self._open_action(server, "start")
+        server.task_state = "powering-on"
+        yield lambda: outcome != "stick" and not server.compute_down
+        server.task_state = None
+        if outcome == "succeed":
+            server.boot()
+        self._close(action, succeeded=outcome == "succeed")
+
+    def _rebooting(self, server: SimulatedServer, hard: bool) -> Stages:
+        outcome = self.world.outcome_of("reboot", server.id)
+        action = self._open_action(server, "reboot")
+        server.status, server.task_state = ("HARD_REBOOT", "rebooting_hard") if hard else ("REBOOT", "rebooting")
+        yield lambda: not server.compute_down
+        server.task_state = "reboot_started_hard" if hard else "reboot_started"
+        yield lambda: outcome != "stick"
+        server.task_state = None
+        if outcome == "succeed":
+            server.boot()
+        else:
+            server.status = "ERROR"
         self._close(action, succeeded=outcome == "succeed")
 
     def _volume_service_is_up(self) -> bool:

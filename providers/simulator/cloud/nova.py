@@ -6,14 +6,15 @@ from typing import Any
 
 from providers.simulator.cloud.account import Account
 from providers.simulator.cloud.calls import Call, Refusal, zoned, zoneless
-from providers.simulator.cloud.changes import CloudRequest, vm_state
+from providers.simulator.cloud.changes import MESSAGING_TIMEOUT, CloudRequest, vm_state
 from providers.simulator.cloud.cinder import find_volume
 from providers.simulator.cloud.records import Action, SimulatedServer
+from providers.simulator.cloud.world import OFFLOADED
 from providers.simulator.server import Reply, json_reply
 
 BASE_VERSION = (2, 1)
 IMAGE_ID = "aac04f23-61d0-4f76-bed5-24b7e0b30001"
-EVENT_NAMES = {"stop": "compute_stop_instance"}
+EVENT_NAMES = {name: f"compute_{name}_instance" for name in ("stop", "start", "reboot")}
 
 
 def microversion(account: Account, call: Call) -> tuple[int, int]:
@@ -177,10 +178,28 @@ def _require_version_for_shelved(account: Account, call: Call, server: Simulated
 
 def act(account: Account, call: Call) -> Reply:
     server = _find(account, call)
-    if call.request.json() != {"os-stop": None}:
-        raise Refusal(400, "There is no such action")
-    CloudRequest(account, "stop", call.request_id, server_id=server.id).stop(server)
+    match call.request.json():
+        case {"os-stop": _}:
+            CloudRequest(account, "stop", call.request_id, server_id=server.id).stop(server)
+        case {"os-start": _}:
+            CloudRequest(account, "start", call.request_id, server_id=server.id).start(server)
+        case {"reboot": {"type": "SOFT" | "HARD" as how}}:
+            CloudRequest(account, "reboot", call.request_id, server_id=server.id).reboot(server, how == "HARD")
+        case {"os-getConsoleOutput": dict(wanted)} if account.dialect == "openstack":
+            return _console_output(account, server, wanted.get("length"))
+        case _:
+            raise Refusal(400, "There is no such action")
     return Reply(202)
+
+
+def _console_output(account: Account, server: SimulatedServer, length: int | None) -> Reply:
+    if server.status == OFFLOADED:
+        raise Refusal(409, f"Instance {server.id} is not ready")
+    if server.compute_down:
+        raise Refusal(500, MESSAGING_TIMEOUT, delay=account.rpc_timeout)
+    lines = server.console.split("\n")
+    output = "\n".join(lines if length is None else lines[max(len(lines) - length, 0) :])
+    return json_reply({"output": re.sub("[\x00-\x08\x0b-\x1f]", "", output)})
 
 
 def list_actions(account: Account, call: Call) -> Reply:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 Dialect = Literal["openstack", "rackspace"]
-Step = Literal["attach", "detach", "create", "delete", "stop"]
+Step = Literal["attach", "detach", "create", "delete", "stop", "start", "reboot"]
 Outcome = Literal["succeed", "fail", "stick"]
 
 
@@ -58,6 +58,25 @@ class SimulatedServer:
     """Nova cannot reach its cell, though it can reach others."""
     reported_down: bool = False
     """Nova has noticed that its host is down, which takes it a minute or so, and refuses a detach at once."""
+    boots: int = 0
+    """How often it has been started or rebooted, each time losing all that ran on it."""
+    console: str = ""
+    """What it has written to its serial console."""
+
+    @property
+    def is_running(self) -> bool:
+        """Whether its guest runs. A reboot takes it down only once nova-compute has begun."""
+        return self.status == "ACTIVE" or self.task_state in ("rebooting", "rebooting_hard")
+
+    def boot(self) -> None:
+        self.status, self.boots = "ACTIVE", self.boots + 1
+        self.console += (
+            f"[    0.000000] Booting {self.name}\n"
+            "[    1.204311] EXT4-fs (sda1): mounted filesystem with ordered data mode\n"
+            "[  OK  ] Reached target Network is Online.\n"
+            "[  OK  ] Reached target Multi-User System.\n"
+            f"\n{self.name} login: \n"
+        )
 
 
 @dataclass

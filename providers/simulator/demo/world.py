@@ -10,6 +10,7 @@ from providers.simulator.demo.hosts import add_hosts, add_volumes
 from providers.simulator.demo.scheduler import Scheduler
 from providers.simulator.marathon import MarathonSimulator, RexRay
 from providers.simulator.mesos import Agent, MesosSimulator
+from providers.simulator.power import PowerLink
 
 DOOMED_HOST = "data-01"
 DRAINED_HOST = "worker-04"
@@ -22,6 +23,7 @@ PLACED = (
 )
 SECONDS_TO_UNREACHABLE = 10
 SECONDS_TO_DRAIN = 6
+SECONDS_TO_BOOT = 4
 SECONDS_BETWEEN_CRASHES = 20
 SECONDS_BETWEEN_JOBS = 7
 SECONDS_BETWEEN_RELEASES = 120
@@ -58,6 +60,7 @@ class DemoWorld:
             self.marathon.rexray = RexRay(cloud)
             self._make_history()
         mesos.hold_drains = True
+        self.power = PowerLink(mesos, cloud, SECONDS_TO_BOOT)
 
     def tick(self) -> None:
         """Let one second pass."""
@@ -110,13 +113,15 @@ class DemoWorld:
     def _lose_hosts(self) -> None:
         """Disconnect the agents of hosts that have died, and later make them unreachable.
 
-        The doomed host hangs while its server stays ACTIVE. Any other dies when its server is stopped.
+        The doomed host hangs while its server stays ACTIVE, until it is booted. Any other follows its server's power.
         """
-        for name, host in self.hosts.items():
-            hangs = name == DOOMED_HOST and 0 < self.plan.host_dies_after <= self.second
-            if host.agent.presence == "connected" and (hangs or host.server.status != "ACTIVE"):
-                self.mesos.disconnect(host.agent)
-                self._silent_since[host.agent] = self.second
+        self.power.tick()
+        doomed = self.hosts[DOOMED_HOST]
+        hangs = 0 < self.plan.host_dies_after <= self.second and not doomed.server.boots
+        if hangs and doomed.agent.presence == "connected":
+            self.mesos.disconnect(doomed.agent)
+        silent = [*self.power.away, *[doomed.agent] * hangs]
+        self._silent_since = {agent: self._silent_since.get(agent, self.second) for agent in silent}
         for agent, since in self._silent_since.items():
             if agent.presence in ("disconnected", "awaited") and self.second - since >= SECONDS_TO_UNREACHABLE:
                 self.mesos.make_unreachable(agent)
