@@ -1,10 +1,27 @@
-from django.contrib import admin
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 
 from console.admin.base import ReadOnlyAdmin, admin_actor, for_each
 from console.maintenance import node_actions
 from console.models.nodes import Node, NodeTimers
+from console.models.operations import Operation
+
+# They must fit in an address.
+_MAX_SELECTED = 200
+
+
+def _to_preview(request: HttpRequest, action: str, nodes: QuerySet[Node]) -> HttpResponse | None:
+    """Go to the console's own preview, so that the admin has the same warnings and asks for the same consent."""
+    pks = list(nodes.values_list("pk", flat=True)[: _MAX_SELECTED + 1])
+    if len(pks) > _MAX_SELECTED:
+        messages.error(request, f"Choose at most {_MAX_SELECTED} nodes at a time, or start a rollout.")
+        return None
+    return redirect(f"{reverse('maintenance')}?{urlencode({'action': action, 'node': pks}, doseq=True)}")
 
 
 @admin.register(Node)
@@ -13,7 +30,19 @@ class NodeAdmin(ReadOnlyAdmin):
     list_filter = ["cluster", "ready", "match", "has_kubelet", ("gone_at", admin.EmptyFieldListFilter)]
     list_select_related = ["cluster", "server"]
     search_fields = ["name", "address", "server__name", "server__server_id"]
-    actions = ["pin", "unpin"]
+    actions = ["drain", "evacuate", "reactivate", "pin", "unpin"]
+
+    @admin.action(description="Drain")
+    def drain(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
+        return _to_preview(request, Operation.Kind.DRAIN, nodes)
+
+    @admin.action(description="Evacuate")
+    def evacuate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
+        return _to_preview(request, Operation.Kind.EVACUATE, nodes)
+
+    @admin.action(description="Reactivate")
+    def reactivate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
+        return _to_preview(request, Operation.Kind.REACTIVATE, nodes)
 
     @admin.action(description="Pin to the present server")
     def pin(self, request: HttpRequest, nodes: QuerySet[Node]) -> None:

@@ -8,7 +8,9 @@ from django.db.models import Prefetch, prefetch_related_objects
 
 from console.errors import Conflict, Refused
 from console.history import audit
+from console.maintenance import protection
 from console.maintenance.agent_changes import CONNECTED
+from console.models.apps import App
 from console.models.clouds import Server, Volume
 from console.models.locations import locate
 from console.models.mesos import Agent
@@ -17,6 +19,7 @@ from console.models.operations import Operation
 from console.operations import lifecycle
 from console.rights import Actor
 from console.volumes import eligibility, previews, volume_actions
+from console.workloads.derivation import refresh_apps
 
 Kind = Operation.Kind
 ACTIONS = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE, Kind.MARK_GONE)
@@ -85,31 +88,48 @@ def start(
     at_once: int = USUAL_AT_ONCE,
     moves: Mapping[Volume, Server] | None = None,
     stop_dead_servers: bool = False,
+    protect_apps: bool = False,
+    accepted: Sequence[App] = (),
+    accept_data_loss: bool = False,
+    shown: protection.Consent | None = None,
     key: str = "",
 ) -> list[Operation]:
     """Store a maintenance operation for each node, and let the first `at_once` start. Returns the operations.
 
     If any node is refused, none is stored. `moves` and `stop_dead_servers` are for an evacuation; volumes that are not
     in `moves` stay where they are.
+
+    With `protect_apps`, no app but those `accepted` may fall below its minimum, and local data stays within reach
+    unless `accept_data_loss`. If the consent answers a page, `shown` limits it to what that page said.
     """
     nodes, moves = list(dict.fromkeys(nodes)), dict(moves or {})
     load_agents(nodes)
+    if (accepted or accept_data_loss) and not protect_apps:
+        raise Refused("Accepting downtime or the loss of data needs protect_apps. Without it, no app is protected.")
+    protecting = protect_apps and action in protection.PROTECTED
+    for cluster in {node.cluster for node in nodes if protecting}:
+        refresh_apps(cluster)
     with audit.acting(actor):
         if earlier := lifecycle.replayed(actor, key):
             if not {(one.kind, one.node_id) for one in earlier} <= {(action, node.pk) for node in nodes}:
                 raise Conflict(f"That idempotency key was already used for another request: {earlier[0]}.")
             return list(earlier)
         _check(action, nodes, reason, at_once, moves, stop_dead_servers)
+        consent = protection.consent_to(action, nodes, accepted, accept_data_loss, shown)
         batch, started, new = uuid.uuid4().hex if len(nodes) > 1 else "", [], []
         for node in nodes:
             own = {volume: target for volume, target in moves.items() if _holder(volume, nodes) == node}
             draft = _draft(action, node, reason, own, stop_dead_servers)
             draft.batch, draft.params["at_once"] = batch, at_once
+            if protecting:
+                draft.params[protection.PARAM] = consent.stored()
             operation = lifecycle.join_or_store(actor, draft, key, wait_for_turn=True)
             if operation is draft:
                 _hold_volumes(actor, operation, node, own)
                 new.append(operation)
             started.append(operation)
+        if protecting and new:
+            _require_spared(actor, new, consent, accepted)
         for operation in new[:at_once]:
             lifecycle.let_start(operation)
     return started
@@ -158,6 +178,16 @@ def _check(
         if why := eligibility.why_not_take(target, volume, planned[target]):
             raise Conflict(f"{volume} cannot go to {target}, which {why}.")
         planned[target] += 1
+
+
+def _require_spared(actor: Actor, new: list[Operation], consent: protection.Consent, accepted: Sequence[App]) -> None:
+    """Judge the operations that were just stored. A refusal takes them back, with the rest of the transaction."""
+    action, nodes = new[0].kind, [each.node for each in new if each.node]
+    in_contact = [node for node in nodes if not is_dead(node)]
+    verdict = protection.judge(action, nodes, in_contact, consent, [each.pk for each in new])
+    if refusal := protection.refusal(verdict, suggest_rollout=action == Kind.DRAIN and len(nodes) > 1):
+        raise refusal
+    protection.record_consent(actor, verdict, accepted, new)
 
 
 def _holder(volume: Volume, nodes: list[Node]) -> Node | None:

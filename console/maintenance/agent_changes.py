@@ -33,8 +33,9 @@ class _AgentChange(RemoteChange):
     verb: str
     shows_at_once = True
 
-    def __init__(self, turn: Turn, agent_id: str) -> None:
-        self.turn, self.agent_id = turn, agent_id
+    def __init__(self, turn: Turn, agent_id: str, guard: Callable[[Step], None] | None = None) -> None:
+        """`guard` is called last before each request that would end tasks, and raises if that must not be sent."""
+        self.turn, self.agent_id, self._guard = turn, agent_id, guard
         self.key, self.label = f"agent {agent_id}", self.verb.format(f"agent {agent_id.rpartition('-')[2]}")
 
     @property
@@ -102,9 +103,8 @@ class Drain(_AgentChange):
     def __init__(
         self, turn: Turn, agent_id: str, skip_if_dead: bool = False, guard: Callable[[Step], None] | None = None
     ) -> None:
-        """`guard` is called last before each request, and raises if that must not be sent."""
-        super().__init__(turn, agent_id)
-        self.skip_if_dead, self._guard = skip_if_dead, guard
+        super().__init__(turn, agent_id, guard)
+        self.skip_if_dead = skip_if_dead
         self._volumes_follow = bool(turn.params.get("moves"))
 
     def call(self) -> None:
@@ -188,6 +188,8 @@ class MarkGone(_AgentChange):
         agent = self.read()
         if agent and agent.state in CONNECTED and self.was_dead:
             raise Failed("The agent is back in contact with Mesos, so it was left alone.")
+        if agent and agent.state in CONNECTED and self._guard:
+            self._guard(step)
         return None
 
     def confirm(self, step: Step) -> str | None:

@@ -1,4 +1,4 @@
-"""Whose local data would be stranded or lost when nodes are taken out of service. It warns, and refuses nothing."""
+"""Whose local data would be stranded or lost when nodes are taken out of service."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,6 +24,11 @@ class DataAtRisk:
     """Whether Mesos gives them up for good, rather than until the node is back."""
 
     @property
+    def needing_consent(self) -> list[int]:
+        """The rows of those that would be worse off than now."""
+        return [each.pk for each in self.volumes if self.lost or each.state != "stranded"]
+
+    @property
     def warning(self) -> str:
         hosts = some_of(list(dict.fromkeys(str(each.node) for each in self.volumes)))
         amount = f"{counted(len(self.volumes), 'local volume')} ({size_of(sum(each.size for each in self.volumes))})"
@@ -45,7 +50,7 @@ def data_at_risk(action: str, nodes: Sequence[Node]) -> list[DataAtRisk]:
     }
     volumes = LocalVolume.objects.filter(node__in=marks_gone, gone_at=None).exclude(agent__state=Agent.State.GONE)
     groups = defaultdict(list)
-    for volume in volumes.select_related("app", "node").order_by("node__name", "persistence_id"):
+    for volume in volumes.select_related("app", "node", "agent").order_by("node__name", "persistence_id"):
         name = str(volume.app or volume.named_app)
         groups[name, volume.cluster_id, marks_gone[volume.node_id or 0]].append(volume)
     return [DataAtRisk(app, groups[app, cluster, lost], lost) for app, cluster, lost in sorted(groups)]

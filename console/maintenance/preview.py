@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Max, Q, QuerySet, prefetch_related_objects
+from django.db.models import Count, Max, Q, prefetch_related_objects
 
-from console.maintenance import actions
+from console.maintenance import actions, protection
 from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.maintenance.packing import Unplaced, pack
 from console.models.clouds import Attachment, Server, Volume
 from console.models.locations import places_of_each, with_root
-from console.models.mesos import Agent, Task
+from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.models.rollouts import RolloutNode
 from console.models.routes import Route
 from console.nodes.node_contents import tasks_held
 from console.operations import lifecycle
@@ -24,7 +26,7 @@ from console.volumes.previews import PEER, best_first
 from console.workloads.owners import Owners, mounters_of, owners_of
 
 Kind = Operation.Kind
-ENDS_TASKS = (Kind.DRAIN, Kind.EVACUATE, Kind.MARK_GONE)
+ENDS_TASKS = protection.PROTECTED
 CANDIDATES = 200
 
 
@@ -38,6 +40,10 @@ class NodeLine:
     volumes: int = 0
     taken_out_by: Operation | None = None
     """For a reactivation: the operation that took the node out of service, if one did."""
+    left_out_by: RolloutNode | None = None
+    """Its place in a rollout, if that operation was a rollout's."""
+    under_way: Operation | None = None
+    """The same action, asked for earlier and not finished. A new request joins it."""
 
 
 @dataclass
@@ -65,11 +71,28 @@ class Capacity:
     spare_cpus: float
     spare_mem: float
     stranded: int = 0
-    """How many of the tasks would find no agent with room for them."""
+    """How many of the tasks would find no agent that can take them."""
     awaited: int = 0
+    unplaced: Sequence[Unplaced] = ()
+    unchecked: Sequence[str] = ()
+    below_minimum: int = 0
+    """How many apps would be below their minimums until their tasks had started elsewhere."""
+    in_doubt: bool = False
+
+    @property
+    def outlook(self) -> tuple[str, str]:
+        """A few words and their tone, which is good only if nothing is amiss."""
+        if self.in_doubt or (self.awaited and not self.enough):
+            return "not known yet", "warn"
+        if not self.enough:
+            return "too little", "bad"
+        if self.below_minimum:
+            return "only after downtime", "warn"
+        return ("not fully checked", "warn") if self.unchecked else ("enough", "good")
 
     @property
     def enough(self) -> bool:
+        """Of room alone."""
         return (
             not self.stranded
             and self.needed_cpus <= self.spare_cpus + report.ROUNDING
@@ -93,6 +116,16 @@ class Preview:
     capacity: list[Capacity] = field(default_factory=list)
     candidates: list[Server] = field(default_factory=list)
     local_data: list[DataAtRisk] = field(default_factory=list)
+    verdict: protection.Verdict = field(default_factory=protection.Verdict)
+
+    @property
+    def suits_rollout(self) -> bool:
+        """Whether taking the nodes in turn could spare an app that taking them together would not."""
+        return self.action == Kind.DRAIN and len(self.nodes) > 1 and bool(self.verdict.short)
+
+    @property
+    def data_needing_consent(self) -> list[int]:
+        return [pk for each in self.verdict.data for pk in each.needing_consent]
 
     @property
     def label(self) -> str:
@@ -134,7 +167,7 @@ class Preview:
         return [node for node in dead if node.server and not node.server.is_off]
 
 
-def preview(action: str, nodes: Sequence[Node]) -> Preview:
+def preview(action: str, nodes: Sequence[Node], consent: protection.Consent | None = None) -> Preview:
     actions.require_valid(action, nodes)
     actions.load_agents(nodes)
     lines = [
@@ -149,10 +182,12 @@ def preview(action: str, nodes: Sequence[Node]) -> Preview:
     volumes = Counter(held.node.pk for held in found.volumes)
     for line in lines:
         line.tasks, line.volumes = tasks.get(line.node.pk, 0), volumes[line.node.pk]
+    if found.ends_tasks:
+        found.verdict = _judge(action, lines, consent or protection.Consent())
     if action == Kind.REACTIVATE:
         _find_reasons(lines)
     else:
-        found.capacity = _capacity(found.nodes, ending)
+        found.capacity = _capacity(found, set(pks))
     if found.ends_tasks:
         by_app = ending.values_list("app").annotate(tasks=Count("pk")).order_by("-tasks", "app")
         found.apps = [AppLoss(app, count) for app, count in by_app]
@@ -194,33 +229,51 @@ def _find_obstacles(volumes: list[HeldVolume]) -> None:
             held.obstacle = f"It is held by operation {operation.pk} ({operation}). {held.obstacle}".strip()
 
 
+def _judge(action: str, lines: list[NodeLine], consent: protection.Consent) -> protection.Verdict:
+    earlier = lifecycle.unfinished().filter(node__in=[line.node for line in lines], kind=action)
+    by_node = {each.node_id: each for each in earlier}
+    for line in lines:
+        line.under_way = by_node.get(line.node.pk)
+    new = [line for line in lines if not (line.obstacle or line.under_way)]
+    return protection.judge(action, [line.node for line in new], [line.node for line in new if not line.dead], consent)
+
+
 def _find_reasons(lines: list[NodeLine]) -> None:
-    kinds = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE)
+    kinds = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE, Kind.ROLLOUT_NODE)
     acted = Operation.objects.filter(node__in=[line.node for line in lines], kind__in=kinds)
     counting = acted.filter(Q(state=Operation.State.SUCCEEDED) | Q(acted_at__isnull=False) & ~Q(kind=Kind.REACTIVATE))
     newest = Operation.objects.filter(pk__in=counting.values("node").annotate(newest=Max("pk")).values("newest"))
     by_node = {each.node_id: each for each in newest.exclude(kind=Kind.REACTIVATE)}
+    members = RolloutNode.objects.filter(node__in=by_node, left_out=True).select_related("rollout").order_by("pk")
+    left_out = {member.node_id: member for member in members}
     for line in lines:
-        line.taken_out_by = by_node.get(line.node.pk)
+        operation = by_node.get(line.node.pk)
+        if operation and operation.kind == Kind.ROLLOUT_NODE:
+            line.left_out_by = left_out.get(line.node.pk)
+        if operation and (line.left_out_by or operation.kind != Kind.ROLLOUT_NODE):
+            line.taken_out_by = operation
 
 
-def _capacity(nodes: list[Node], ending: QuerySet[Task]) -> list[Capacity]:
-    leaving, found = {node.pk for node in nodes}, []
-    for cluster in dict.fromkeys(node.cluster for node in nodes):
-        staying = [room for room in report.agent_capacities(cluster) if room.node_id not in leaving]
-        sizes = ending.filter(cluster=cluster).values_list("role", "cpus", "mem")
-        shapes = [(role or report.ANY_ROLE, report.Amount(cpus, mem)) for role, cpus, mem in sizes]
-        found.append(
+def _capacity(found: Preview, emptied: set[int]) -> list[Capacity]:
+    """`emptied` are the nodes whose tasks need a place. The others that were chosen only take no new ones."""
+    verdict, rooms = found.verdict, []
+    for cluster in dict.fromkeys(node.cluster for node in found.nodes):
+        packed = pack(cluster, emptied, verdict.leaving, closed={node.pk for node in found.nodes})
+        rooms.append(
             Capacity(
                 cluster.name,
-                sum(room.schedulable for room in staying),
-                *report.total(size for _, size in shapes),
-                *report.total(free for room in staying for free in room.free.values()),
-                stranded=report.without_room(Counter(shapes), staying).total(),
-                awaited=report.count_awaited(staying),
+                packed.agents,
+                *packed.needed,
+                *packed.spare,
+                stranded=sum(len(each.task_ids) for each in packed.unplaced),
+                awaited=packed.awaited,
+                unplaced=packed.unplaced,
+                unchecked=packed.unchecked,
+                below_minimum=sum(loss.app.cluster_id == cluster.pk for loss in verdict.short),
+                in_doubt=cluster.pk in verdict.doubts,
             )
         )
-    return found
+    return rooms
 
 
 def _suggest_targets(volumes: list[HeldVolume], leaving: Sequence[Node]) -> list[Server]:

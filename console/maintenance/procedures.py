@@ -1,10 +1,12 @@
 """The maintenance operations, as sequences of steps. Each returns the sentence that ends it."""
 
 from collections.abc import Callable
+from functools import partial
 
 from django.utils import timezone
 
 from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, MarkGone, Reactivate
+from console.maintenance.protection import guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
 from console.models.operations import Claim, Operation, Step
@@ -41,7 +43,7 @@ def deactivate(turn: Turn) -> str:
     effect="Mesos kills the node's tasks and starts no new ones there. A drain cannot be cancelled once begun.",
 )
 def drain(turn: Turn) -> str:
-    return _each_agent(turn, Drain)
+    return _each_agent(turn, partial(Drain, guard=partial(guard, turn)))
 
 
 @procedure(holds=_node, effect="Mesos starts tasks on a reactivated node again.")
@@ -53,7 +55,7 @@ def reactivate(turn: Turn) -> str:
     holds=_gone_mark, effect="Mesos gives up on the node's tasks and never lets its agent back. This cannot be undone."
 )
 def mark_gone(turn: Turn) -> str:
-    return _each_agent(turn, MarkGone)
+    return _each_agent(turn, partial(MarkGone, guard=partial(guard, turn)))
 
 
 @procedure(
@@ -69,7 +71,7 @@ def evacuate(turn: Turn) -> str:
     if not any(step.sent_at for step in turn.steps if step.key in (StopServer.key, MOVES)):
         _require_same_server(turn)
     rehearse_moves(turn)
-    notes = [_each_agent(turn, lambda turn, agent_id: Drain(turn, agent_id, skip_if_dead=True))]
+    notes = [_each_agent(turn, partial(Drain, skip_if_dead=True, guard=partial(guard, turn)))]
     if not any(step.key in (StopServer.key, MOVES) for step in turn.steps):
         _require_no_new_agent(turn)
     if turn.params["stop_server"]:

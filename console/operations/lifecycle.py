@@ -233,7 +233,7 @@ def _require_right(actor: Actor, operation: Operation) -> None:
 
 def _same_request(earlier: Operation, draft: Operation) -> bool:
     def asked(operation: Operation) -> tuple[Any, ...]:
-        params = {name: value for name, value in operation.params.items() if name != "at_once"}
+        params = {name: value for name, value in operation.params.items() if name not in ("at_once", "consent")}
         return operation.kind, operation.cloud_id, operation.cluster_id, params
 
     return asked(earlier) == asked(draft)

@@ -65,6 +65,7 @@ class AgentCapacity:
     node_id: int | None = None
     awaited: bool = False
     """A new leader has not heard from it yet, so what it has free is unknown, and not counted."""
+    agent_pk: int | None = None
 
     def pools_for(self, role: str) -> list[str]:
         """The keys of `free` that a role may draw on: its reservations first, then `*`.
@@ -75,6 +76,10 @@ class AgentCapacity:
 
     def free_for(self, role: str) -> Amount:
         return total(self.free[name] for name in self.pools_for(role)) if self.reserved else self.free[ANY_ROLE]
+
+    def take(self, role: str, size: Amount) -> None:
+        """Count one more task against what is free."""
+        _take(self.free, self.pools_for(role), size, 1)
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,7 @@ def agent_capacities(cluster: Cluster, *, emptiest: int | None = None) -> list[A
             reserved={role: Amount(part.get("cpus", 0), part.get("mem", 0)) for role, part in agent.reserved.items()},
             node_id=agent.node_id,
             awaited=agent.state == Agent.State.AWAITED,
+            agent_pk=agent.pk,
         )
     # As an expression, the state keeps the database from its index, which would visit every running task.
     on_few = Q(In(Trim("state"), LIVE_STATES), agent__in=rooms)

@@ -4,18 +4,23 @@ from typing import Any
 
 from rest_framework import serializers
 
+from console.api.losses import accept_downtime_field, describe_loss, losses_field
 from console.api.registry import Call, action
 from console.errors import NotFound, Refused
 from console.kinds.nodes import NODES
 from console.kinds.operations import OPERATIONS
-from console.maintenance import actions
-from console.maintenance.preview import preview
+from console.maintenance import actions, protection
+from console.maintenance.packing import NOT_CHECKED
+from console.maintenance.preview import Capacity, preview
+from console.models.apps import App
 from console.models.clouds import Server, Volume
+from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.users import Role
 from console.operations import lifecycle
 from console.operations.registry import Procedure, all_procedures
+from console.scaling.naming import find_apps
 from console.volumes import naming
 
 
@@ -23,7 +28,22 @@ class MaintenanceReason(serializers.Serializer[Any]):
     reason = serializers.CharField(max_length=lifecycle.MAX_TEXT, help_text="For whoever finds the node like this.")
 
 
-class Evacuation(MaintenanceReason):
+class Protection(serializers.Serializer[Any]):
+    protect_apps = serializers.BooleanField(
+        required=False,
+        help_text="Refuse to take an app below its minimum, to strand or lose local data, or to act on stale data.",
+    )
+    accept_downtime = accept_downtime_field()
+    accept_data_loss = serializers.BooleanField(
+        required=False, help_text="With protect_apps: the local volumes now on the nodes may be stranded or lost."
+    )
+
+
+class ProtectedMaintenance(MaintenanceReason, Protection):
+    pass
+
+
+class Evacuation(ProtectedMaintenance):
     moves = serializers.DictField(
         child=serializers.CharField(max_length=255),
         required=False,
@@ -34,7 +54,7 @@ class Evacuation(MaintenanceReason):
     )
 
 
-class MaintenanceSelection(serializers.Serializer[Any]):
+class MaintenanceSelection(Protection):
     action = serializers.ChoiceField([str(name) for name in actions.ACTIONS])
     nodes = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
@@ -54,6 +74,10 @@ class MaintenancePreview(serializers.Serializer[Any]):
     effect = serializers.CharField()
     nodes = serializers.ListField(child=serializers.DictField(), help_text="id, name, dead, obstacle, tasks, volumes")
     tasks_to_be_killed = serializers.DictField(child=serializers.IntegerField(), help_text="Counts by app.")
+    apps = losses_field()
+    refusal = serializers.CharField(
+        allow_null=True, help_text="Why the request would be refused with protect_apps, and the consent given here."
+    )
     volumes = serializers.ListField(
         child=serializers.DictField(),
         help_text="volume_id, name, node, root, obstacle, suggested_target, apps, managed_by, warning",
@@ -65,8 +89,11 @@ class MaintenancePreview(serializers.Serializer[Any]):
     emptied_routes = serializers.ListField(child=serializers.CharField())
     capacity = serializers.ListField(
         child=serializers.DictField(),
-        help_text="cluster, agents, needed_cpus, needed_mem, spare_cpus, spare_mem, stranded, awaited, enough",
+        help_text="cluster, agents, needed_cpus, needed_mem, spare_cpus, spare_mem, stranded, awaited, enough, "
+        "unplaced (app, tasks, why), unchecked_constraints. With protect_apps, `enough` is also false if an app "
+        "would fall below its minimum, or anything is in doubt.",
     )
+    not_checked = serializers.CharField(help_text="What `capacity` leaves out.")
 
 
 def _nodes(call: Call) -> list[Node]:
@@ -84,8 +111,23 @@ def _start(call: Call, kind: str, nodes: list[Node]) -> list[Operation]:
         if volume in moves:
             raise Refused(f"{volume} is named twice.")
         moves[volume] = naming.find_server(target, volume.cloud)
-    options = {name: call.data[name] for name in ("reason", "at_once", "stop_dead_servers") if name in call.data}
-    return actions.start(call.actor, kind, nodes, moves=moves, **options)
+    names = ("reason", "at_once", "stop_dead_servers", "protect_apps", "accept_data_loss")
+    options = {name: call.data[name] for name in names if name in call.data}
+    return actions.start(call.actor, kind, nodes, moves=moves, accepted=_accepted(call, nodes), **options)
+
+
+def _accepted(call: Call, nodes: list[Node]) -> list[App]:
+    names = call.data.get("accept_downtime")
+    return find_apps(names, Cluster.objects.filter(pk__in={node.cluster_id for node in nodes})) if names else []
+
+
+def _describe_room(room: Capacity, protecting: bool) -> dict[str, Any]:
+    figures = ("cluster", "agents", "needed_cpus", "needed_mem", "spare_cpus", "spare_mem", "stranded", "awaited")
+    return {name: getattr(room, name) for name in figures} | {
+        "enough": room.outlook[1] == "good" if protecting else room.enough,
+        "unplaced": [{"app": each.app, "tasks": each.task_ids, "why": each.why} for each in room.unplaced],
+        "unchecked_constraints": list(room.unchecked),
+    }
 
 
 def _add_node_action(procedure: Procedure) -> None:
@@ -93,7 +135,8 @@ def _add_node_action(procedure: Procedure) -> None:
         return _start(call, procedure.kind, [call.row])[0]
 
     start.__doc__ = f"{procedure.label}. {procedure.effect}"
-    body = Evacuation if procedure.kind == Operation.Kind.EVACUATE else MaintenanceReason
+    plain = ProtectedMaintenance if procedure.kind in protection.PROTECTED else MaintenanceReason
+    body = Evacuation if procedure.kind == Operation.Kind.EVACUATE else plain
     action(NODES, procedure.kind.replace("_", "-"), procedure.role, body, status=202, returns=OPERATIONS)(start)
 
 
@@ -110,7 +153,10 @@ def start_maintenance(call: Call) -> list[Operation]:
 @action(NODES, "maintenance-preview", Role.OPERATOR, MaintenanceSelection, returns=MaintenancePreview, on_row=False)
 def preview_maintenance(call: Call) -> dict[str, Any]:
     """What maintenance of these nodes would cost, as of the last sync. It changes nothing."""
-    found = preview(call.data["action"], _nodes(call))
+    kind, nodes = call.data["action"], _nodes(call)
+    consent = protection.consent_to(kind, nodes, _accepted(call, nodes), call.data.get("accept_data_loss", False))
+    found = preview(kind, nodes, consent)
+    refusal = protection.refusal(found.verdict, found.suits_rollout)
     return {
         "effect": found.effect,
         "nodes": [
@@ -125,6 +171,8 @@ def preview_maintenance(call: Call) -> dict[str, Any]:
             for line in found.lines
         ],
         "tasks_to_be_killed": {loss.app: loss.tasks for loss in found.apps},
+        "apps": [describe_loss(loss) for loss in found.verdict.losses],
+        "refusal": str(refusal) if refusal else None,
         "volumes": [
             {
                 "volume_id": held.volume.volume_id,
@@ -149,5 +197,6 @@ def preview_maintenance(call: Call) -> dict[str, Any]:
             for each in found.local_data
         ],
         "emptied_routes": [str(route) for route in found.routes],
-        "capacity": [{**vars(room), "enough": room.enough} for room in found.capacity],
+        "capacity": [_describe_room(room, call.data.get("protect_apps", False)) for room in found.capacity],
+        "not_checked": NOT_CHECKED,
     }

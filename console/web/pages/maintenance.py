@@ -1,5 +1,7 @@
 """The preview from which maintenance of one node or a selection starts."""
 
+import re
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -7,7 +9,9 @@ from django.urls import path, reverse
 
 from console.errors import Refused
 from console.maintenance import actions
+from console.maintenance.packing import NOT_CHECKED
 from console.maintenance.preview import Preview, preview
+from console.maintenance.protection import Consent
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
@@ -15,6 +19,7 @@ from console.models.users import Role
 from console.operations import lifecycle
 from console.volumes import naming
 from console.web.access import actor_of, requires
+from console.web.consent import accepted_apps, accepted_floors
 from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
 from console.web.operation_forms import MaintenanceForm
 from console.words import some_of
@@ -26,7 +31,7 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
     nodes = list(Node.objects.filter(pk__in=ticked_nodes(request)).order_by("name", "pk"))
     if not nodes:
         return render(request, "operations/maintenance.html")
-    found = preview(request.GET.get("action") or Operation.Kind.DRAIN, nodes)
+    found = preview(request.GET.get("action") or Operation.Kind.DRAIN, nodes, _consent(request))
     form = MaintenanceForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
@@ -36,7 +41,13 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
         for held in found.volumes
     ]
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
-    return render(request, "operations/maintenance.html", context)
+    return render(request, "operations/maintenance.html", context | {"not_checked": NOT_CHECKED})
+
+
+def _consent(request: HttpRequest) -> Consent:
+    """Each box holds what the page showed beside it, and agrees to no more."""
+    volumes = re.findall(r"\b[0-9]{1,18}\b", request.POST.get("accept_data_loss", ""))
+    return Consent(accepted_floors(request), set(map(int, volumes)))
 
 
 def _show(request: HttpRequest, started: list[Operation]) -> HttpResponse:
@@ -65,6 +76,10 @@ def _start(request: HttpRequest, form: MaintenanceForm, found: Preview) -> list[
         at_once=form.cleaned_data["at_once"] or actions.USUAL_AT_ONCE,
         moves=_moves(request, found) if evacuating else None,
         stop_dead_servers=evacuating and form.cleaned_data["stop_dead_servers"],
+        protect_apps=True,
+        accepted=accepted_apps(request),
+        accept_data_loss=bool(found.verdict.consent.volumes),
+        shown=found.verdict.consent,
         reason=form.cleaned_data["reason"],
         key=form.cleaned_data["key"],
     )

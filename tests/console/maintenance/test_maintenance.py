@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from console.errors import Conflict, Refused
 from console.maintenance import actions, node_actions
 from console.maintenance.preview import preview
+from console.models.apps import App
 from console.models.history import Note
 from console.models.nodes import Node
 from console.models.operations import Claim, Operation
@@ -303,9 +304,9 @@ def test_reactivating_shows_the_nodes_notes_and_why_it_was_drained(fleet, clock,
 @pytest.mark.parametrize("names", ["ab", "abc"])
 def test_draining_a_selection_that_overlaps_a_drain_shows_the_new_ones_and_names_the_old(fleet, operator, names):
     (earlier,) = start(fleet, "drain", "a")
-    keys = [fleet[name].pk for name in names]
+    keys, shop = [fleet[name].pk for name in names], App.objects.get(name="shop")
     url = "/maintenance/?action=drain" + "".join(f"&node={pk}" for pk in keys)
-    page = operator.post(url, {"reason": "more", "confirmed": keys}, follow=True)
+    page = operator.post(url, {"reason": "more", "confirmed": keys, "accept": f"{shop.pk}:0"}, follow=True)
     newest = Operation.objects.latest("pk")
     assert page.redirect_chain[-1][0] in (f"/operations/?batch={newest.batch}&sort=id", newest.get_absolute_url())
     assert f"not started again: Drain a (operation {earlier.pk})" in page.text

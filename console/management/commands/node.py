@@ -1,0 +1,164 @@
+import argparse
+import shlex
+from typing import Any
+
+from django.core.management import CommandParser
+
+from console.effects.base import Effect
+from console.effects.maintenance import of_maintenance
+from console.errors import Conflict, Refused
+from console.history import audit
+from console.maintenance import actions, protection
+from console.maintenance.naming import find_node
+from console.maintenance.preview import HeldVolume, Preview, preview
+from console.management.app_base import AppCommand
+from console.management.following import run_to_end
+from console.models.clouds import Server, Volume
+from console.models.clusters import Cluster
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.restores import require_released
+from console.refresh import runner
+from console.scaling.naming import BY_NUMBER, find_apps
+from console.volumes import naming
+
+Kind = Operation.Kind
+_HELP = {
+    Kind.DRAIN: "kill its tasks, and start no new ones there",
+    Kind.REACTIVATE: "let tasks start there again",
+    Kind.EVACUATE: "drain it, or stop its server if it is dead; then move its volumes",
+    Kind.DEACTIVATE: "start no new tasks there",
+    Kind.MARK_GONE: "have Mesos give up on it for good",
+}
+
+
+def _move(text: str) -> tuple[str, str]:
+    volume, _, target = text.rpartition("=")
+    if not (volume.strip() and target.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not VOLUME=TARGET")
+    return volume, target
+
+
+class Command(AppCommand):
+    help = "Drain, evacuate or reactivate a node, and wait until Mesos shows it."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.epilog = (
+            "NODE is its name, the part before the first dot, its server's name or its address.\n"
+            "No app is taken below its minimum unless you accept that; --yes accepts nothing.\n"
+            "No worker is needed. The exit status is 0 only on success."
+        )
+        subparsers = parser.add_subparsers(dest="action", required=True)
+        for kind, text in _HELP.items():
+            action = subparsers.add_parser(kind.replace("_", "-"), help=text)
+            action.add_argument("node", metavar="NODE")
+            self.add_shared_arguments(action)
+            action.set_defaults(accept_downtime=[], accept_data_loss=False)
+            if kind in protection.PROTECTED:
+                action.add_argument(
+                    "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
+                )
+                action.add_argument(
+                    "--accept-data-loss", action="store_true", help="the node's local volumes may be stranded or lost"
+                )
+            if kind == Kind.EVACUATE:
+                action.add_argument(
+                    "--move", type=_move, action="append", default=[], metavar="VOLUME=TARGET", help="where it goes"
+                )
+                action.add_argument("--leave", action="append", default=[], metavar="VOLUME", help="it stays attached")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        kind = options["action"].replace("-", "_")
+        node = self._synced_node(options["node"], options["cluster"], with_cloud=kind == Kind.EVACUATE)
+        operation = self._request(kind, node, options)
+        run_to_end(operation, self.stdout, "the node")
+
+    def _synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
+        """Sync first, since no worker may have."""
+        require_released()
+        try:
+            clusters = [find_node(text, cluster).cluster]
+        except Refused:
+            clusters = list(Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all())
+        for each in clusters:
+            for source in filter(None, (each.cloud if with_cloud else None, each)):
+                if error := runner.sync_now(source).error:
+                    self.stdout.write(f"Warning: {source} could not be synced just now: {error}")
+        return find_node(text, cluster)
+
+    def _request(self, kind: str, node: Node, options: dict[str, Any]) -> Operation:
+        accepted, data = find_apps(options["accept_downtime"], [node.cluster]), options["accept_data_loss"]
+        consent = protection.consent_to(kind, [node], accepted, data)
+        found = preview(kind, [node], consent)
+        (line,) = found.lines
+        if line.under_way:
+            self.stdout.write(f"It is under way already, as {line.under_way.requested_by} asked for it.")
+            return line.under_way
+        if line.obstacle:
+            raise Conflict(line.obstacle)
+        effects = of_maintenance(found)
+        moves = _moves(found, options, effects) if kind == Kind.EVACUATE else {}
+        refusal = protection.refusal(found.verdict)
+        self.confirm(effects, options["yes"] or refusal is not None)
+        if refusal:
+            raise Conflict(f"{refusal} {_flags_for(found.verdict)}".strip())
+        return actions.start(
+            audit.shell_actor(),
+            kind,
+            [node],
+            reason=options["reason"].strip() or "Asked for on the command line, with no reason given.",
+            moves=moves,
+            stop_dead_servers=kind == Kind.EVACUATE and line.dead,
+            protect_apps=True,
+            accepted=accepted,
+            accept_data_loss=data,
+            shown=consent,
+        )[0]
+
+
+def _flags_for(verdict: protection.Verdict) -> str:
+    names = [loss.app.name for loss in verdict.losses]
+    flags = [
+        f"--accept-downtime {shlex.quote(app.name) if _is_plain(app.name, names) else f'{BY_NUMBER}{app.pk}'}"
+        for app in (loss.app for loss in verdict.unaccepted)
+    ] + ["--accept-data-loss"] * bool(verdict.unaccepted_data)
+    return f"To accept, add: {' '.join(flags)}" if flags and not verdict.doubts else ""
+
+
+def _is_plain(name: str, names: list[str]) -> bool:
+    return name[:1].isalnum() and names.count(name) == 1
+
+
+def _moves(found: Preview, options: dict[str, Any], effects: list[Effect]) -> dict[Volume, Server]:
+    """Where each volume goes: as the person says, or else as proposed. It adds the plan to `effects`."""
+    node = found.nodes[0]
+    cloud = node.server.cloud if node.server else None
+    chosen: dict[Volume, Server | None] = {}
+    for name, target in [*options["move"], *((name, "") for name in options["leave"])]:
+        volume = naming.find_volume(name, cloud)
+        if volume in chosen:
+            raise Refused(f"{volume} is named twice.")
+        if all(held.volume != volume for held in found.volumes):
+            raise Conflict(f"{volume} is not attached to {node}.")
+        chosen[volume] = naming.find_server(target, volume.cloud) if target else None
+    if found.dead_and_running:
+        effects.append(
+            Effect("other", "", f"Its server {node.server} is stopped first, since it may still be writing.")
+        )
+    for held in found.volumes:
+        target = chosen[held.volume] if held.volume in chosen else _proposed(held)
+        chosen[held.volume] = target
+        driver = f" {held.owners.driver} manages it." if held.owners.driver and not target else ""
+        plan = f"{held.volume} moves to {target}." if target else f"{held.volume} stays attached.{driver}"
+        warning = held.warning if target else ""
+        effects.append(Effect("other", "", f"{plan} {warning}".strip(), harmful=bool(warning)))
+    return {volume: target for volume, target in chosen.items() if target}
+
+
+def _proposed(held: HeldVolume) -> Server | None:
+    if held.root or held.owners.driver:
+        return None
+    if held.suggestion is None:
+        why = held.obstacle or "No ready node of its cluster can take it. Name a server with --move VOLUME=TARGET."
+        raise Conflict(f"{held.volume} cannot be moved, so nothing was begun. {why} To leave it, use --leave VOLUME.")
+    return held.suggestion
