@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                 ),
                 ("waiting_for", models.TextField(blank=True)),
                 ("pause_reason", models.TextField(blank=True)),
+                ("paused_by", models.CharField(blank=True, max_length=150)),
                 ("resumes_until", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("finished_at", models.DateTimeField(null=True)),

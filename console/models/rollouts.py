@@ -37,7 +37,10 @@ class Rollout(Tracked):
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING)
     # Sentences. Never blank until it has ended.
     waiting_for = models.TextField(blank=True)
+    # Why it is paused, or who is cancelling it.
     pause_reason = models.TextField(blank=True)
+    # Blank if it paused itself.
+    paused_by = models.CharField(max_length=150, blank=True)
     # Set while it is paused only for a stale source: until when it goes on by itself if that is fresh again.
     resumes_until = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -75,7 +78,7 @@ class RolloutNode(models.Model):
     note = models.TextField(blank=True)
     # Its latest try.
     operation = models.ForeignKey(Operation, models.SET_NULL, null=True, related_name="+")
-    # Whether the rollout has deactivated or drained it, and not seen it reactivated.
+    # Whether its latest try ended with it out of service, though it was in service before.
     left_out = models.BooleanField(default=False)
     # Whether the reboot or the hook is behind it, so that another try does not repeat that.
     action_done = models.BooleanField(default=False)

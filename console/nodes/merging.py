@@ -7,6 +7,7 @@ from console.models.findings import Finding
 from console.models.history import AuditEntry, Event, Note
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.models.rollouts import RolloutNode
 from console.nodes.node_plan import NodePlan
 from providers.net.hostnames import short_name
 
@@ -83,6 +84,7 @@ def absorb(lost: int, kept: int) -> None:
     for model in (Note, AuditEntry):
         model.objects.filter(kind=Node.KIND, object_id=lost).update(object_id=kept)
     Event.objects.filter(node_id=lost).update(node_id=kept)
+    RolloutNode.objects.filter(node=lost).update(node=kept)
     batch = changes.Batch()
     for operation in Operation.objects.filter(node=lost):
         batch.update(operation, node_id=kept if operation.finished else None)

@@ -50,7 +50,7 @@ class Failed(Exception):
 
 
 class Withdrawn(Exception):
-    """The operation is no longer wanted, and has left nothing changed. It ends as cancelled."""
+    """The operation is no longer wanted, and has left nothing half done. It ends as cancelled."""
 
 
 class NotSent(Exception):

@@ -126,6 +126,8 @@ class Agent(Struct, frozen=True, gc=False):
     reserved: dict[str, Resources] = {}
     """By role. Reservations are part of `total`."""
     registered_at: float | None = None
+    reregistered_at: float | None = None
+    """When it last came back, as after a restart or a failover. Nothing else shows that of a drained agent."""
 
 
 class Framework(Struct, frozen=True, gc=False):

@@ -68,6 +68,7 @@ class _Agent(Wire, frozen=True):
     used_resources: _Resources = _Resources()
     reserved_resources: dict[Text, _Resources] = {}
     registered_time: Timestamp = 0.0
+    reregistered_time: Timestamp = 0.0
 
 
 class _Framework(Wire, frozen=True):
@@ -236,6 +237,7 @@ def _add_agents(state: State, raws: Iterable[Raw], *, awaited: bool) -> None:
             used=_resources(agent.used_resources),
             reserved={role: _resources(held) for role, held in agent.reserved_resources.items()},
             registered_at=agent.registered_time or None,
+            reregistered_at=agent.reregistered_time or None,
         )
         state.agents.setdefault(agent.id, record)
 

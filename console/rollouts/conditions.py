@@ -1,0 +1,85 @@
+"""What must hold before a rollout ends any task. Its start, each node's turn and each drain ask the same questions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from console.maintenance.agent_changes import CONNECTED
+from console.models.apps import App
+from console.models.clusters import Cluster
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.rollouts import Rollout
+from console.models.sources import Source
+from console.operations import lifecycle
+from console.workloads.budgets import Loss
+
+
+@dataclass(frozen=True)
+class Hindrance:
+    """Why a node's turn cannot begin."""
+
+    why: str
+    is_lasting: bool = False
+    """Whether it is unlikely to pass unless a person does something."""
+
+
+def sources_of(cluster: Cluster, action: str) -> list[Source]:
+    """The sources that a rollout relies on. The cloud is one if it reboots servers, or keeps the nodes' balancers."""
+    needs_cloud = action == Rollout.Action.REBOOT or cluster.balancers.filter(paused=False).exists()
+    return [cluster, cluster.cloud] if cluster.cloud and needs_cloud else [cluster]
+
+
+def stale_source(cluster: Cluster, action: str) -> str:
+    """Which source's data is out of date, in a sentence or two, or blank."""
+    for source in sources_of(cluster, action):
+        if source.stale:
+            return f"What Moorage knows of {source} is out of date. {source.last_error}".strip()
+    if cluster.marathon_stale:
+        return f"What Moorage knows of the Marathon of {cluster} is out of date. {cluster.marathon_error}".strip()
+    return ""
+
+
+def unrest(cluster: Cluster) -> str:
+    """Why the cluster, though freshly synced, is in no state to lose a node, or blank."""
+    if cluster.recovering:
+        return f"{cluster} has a new leader, which has not heard from all its agents yet."
+    if cluster.brake_since:
+        return f"So much of {cluster} looks dead that its brake is engaged."
+    return ""
+
+
+def obstacles(action: str, nodes: Sequence[Node]) -> dict[int, str]:
+    """Why some of these nodes cannot take part, by their rows. It makes no query."""
+    return {node.pk: why for node in nodes if (why := _obstacle(action, node))}
+
+
+def changing_apps(cluster: Cluster) -> set[int]:
+    """The apps that an operation is scaling or restarting, though their scheduler may not show it yet."""
+    kinds = (Operation.Kind.SCALE, Operation.Kind.RESTART)
+    return set(lifecycle.unfinished().filter(cluster=cluster, kind__in=kinds).values_list("app", flat=True))
+
+
+def app_hindrance(losses: Sequence[Loss], changing: Collection[int]) -> Hindrance | None:
+    """Why a node's apps cannot spare it now, if they cannot."""
+    if short := [loss for loss in losses if loss.forbids]:
+        lasting = [loss for loss in short if loss.is_lasting]
+        return Hindrance(" ".join(map(str, (lasting or short)[:3])), bool(lasting))
+    for loss in losses:
+        # A deployment ends tasks of its own, up to what it takes the app to be able to spare.
+        if not loss.accepted and (loss.app.state == App.State.DEPLOYING or loss.app.pk in changing):
+            return Hindrance(f"{loss.app} is being deployed.")
+    return None
+
+
+def _obstacle(action: str, node: Node) -> str:
+    if node.gone_at:
+        return f"{node} has been {node.condition}."
+    if not node.agent_state:
+        return f"{node} has no Mesos agent."
+    if node.agent_state not in CONNECTED:
+        return f"Mesos has no contact with {node}."
+    if action == Rollout.Action.REBOOT and node.server_id is None:
+        return f"{node} has no server to reboot."
+    if action == Rollout.Action.REBOOT and node.match_doubt:
+        return f"{node} may not be the server that it is matched to. {node.match_doubt}"
+    return ""

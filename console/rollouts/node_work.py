@@ -1,0 +1,200 @@
+"""The work on one of a rollout's nodes, in order, and the checks that come last before anything is ended."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, mesos_client
+from console.mirror import schedule
+from console.models.apps import App
+from console.models.nodes import Node
+from console.models.operations import Operation, Step
+from console.models.rollouts import Rollout, RolloutNode
+from console.models.routes import Route
+from console.operations import lifecycle
+from console.operations.turns import Failed, RemoteChange, Turn, Wait, Withdrawn
+from console.operations.watching import cluster_of, require_recent
+from console.rollouts.balancer_steps import JoinBalancers, LeaveBalancers
+from console.rollouts.conditions import app_hindrance, changing_apps, stale_source, unrest
+from console.rollouts.hooks import CallHook
+from console.rollouts.progress import CHECK, DEACTIVATE, DRAIN, READY, STAND_BACK, Baseline, Progress
+from console.rollouts.return_steps import NEVER_RESTARTED, AwaitApps, AwaitReady, PutBack, node_of
+from console.servers.power import RebootServer
+from console.workloads.budgets import Budgets, Loss
+from console.workloads.derivation import refresh_apps
+from providers.mesos import operator
+
+
+class _NotNow(Exception):
+    """What allowed the node to begin no longer holds. It is put back, and waits for another turn."""
+
+
+def work_on_node(turn: Turn) -> str:
+    member = RolloutNode.objects.filter(operation=turn.operation).select_related("rollout", "node").first()
+    if member is None:
+        raise Failed("Its rollout no longer exists.")
+    work = _Work(turn, member)
+    if not turn.has_begun(STAND_BACK):
+        try:
+            return work.in_order()
+        except _NotNow as why:
+            reason = str(why)
+            turn.steps[:] = [step for step in turn.steps if step.state != "running"]
+            turn.step(STAND_BACK, "Stand back", lambda step: reason)
+    said = [turn.stored_step(STAND_BACK).note]
+    if work.progress.has_taken_out:
+        said.append(turn.perform(PutBack(turn, work.baseline.in_service)))
+        schedule.request_sync(cluster_of(turn))
+    raise Withdrawn(" ".join(said))
+
+
+class _Work:
+    def __init__(self, turn: Turn, member: RolloutNode) -> None:
+        self.turn, self.member, self.rollout = turn, member, member.rollout
+        self.cluster, self.progress = cluster_of(turn), Progress(turn.steps)
+
+    @property
+    def baseline(self) -> Baseline:
+        found = self.progress.baseline
+        assert found is not None
+        return found
+
+    def in_order(self) -> str:
+        turn, action, said = self.turn, self.rollout.action, []
+        turn.perform(_Check(self))
+        in_service = self.baseline.in_service
+        has_balancers = bool(in_service) and self.cluster.balancers.exists()
+        if not self.member.action_done:
+            if has_balancers and not self.progress.has_sent_drain:
+                for agent_id in in_service:
+                    self._perform(DEACTIVATE, Deactivate(turn, agent_id))
+                turn.perform(LeaveBalancers(turn, self._require_running))
+            for agent_id in turn.params["agents"]:
+                self._perform(DRAIN, Drain(turn, agent_id, guard=self._before_drain))
+            if action == Rollout.Action.REBOOT:
+                said.append(turn.perform(RebootServer(turn, guard=self._before_action)))
+            elif action == Rollout.Action.HOOK:
+                said.append(turn.perform(CallHook(turn, guard=self._before_action)))
+        if action != Rollout.Action.DRAIN:
+            turn.perform(AwaitReady(turn, self.baseline))
+        said.append(turn.perform(PutBack(turn, in_service)))
+        said.append(turn.perform(AwaitApps(turn, self.rollout, self.baseline, self._excused)))
+        if has_balancers:
+            turn.perform(JoinBalancers(turn))
+        if action == Rollout.Action.REBOOT and turn.stored_step(READY).reference == NEVER_RESTARTED:
+            raise Failed(
+                f"The cloud rebooted {turn.operation.source}, but the agent of {self.member} never restarted. Check "
+                f"that this is its server. {' '.join(said[1:])}"
+            )
+        return " ".join(said)
+
+    def look_before(self, step: Step) -> str:
+        """Store the `Baseline` in the step, once the node's apps are known to spare it."""
+        losses = [] if self.member.action_done else self._require_spared(step)
+        client, agent_ids = mesos_client(self.turn), self.turn.params["agents"]
+        agents = [operator.read_agent(client, agent_id) for agent_id in agent_ids]
+        if any(agent is None or agent.state not in CONNECTED for agent in agents):
+            raise Failed(f"Mesos has no contact with {self.member}, which was left alone.")
+        in_service = [each.agent_id for each in agents if each and (each.state == "active" or self.member.left_out)]
+        baseline = self._earlier_baseline() or Baseline([], {}, {}, [])
+        baseline.in_service, baseline.registered = in_service, {}
+        self._add_well_apps(baseline, losses)
+        baseline.store(step)
+        if accepted := [str(loss) for loss in losses if loss.below_minimum]:
+            return f"{' '.join(accepted[:5])} That downtime was accepted."
+        return "No app would go below its minimum."
+
+    def _perform(self, name: str, change: Deactivate | Drain) -> None:
+        change.key = f"{name} {change.agent_id}"
+        self.turn.perform(change)
+
+    def _earlier_baseline(self) -> Baseline | None:
+        """Another try answers for the apps that the last one disturbed, though they have left the node."""
+        earlier = Operation.objects.filter(pk=self.turn.params["earlier_try"] or 0).first()
+        return Progress(earlier.steps).baseline if earlier else None
+
+    def _add_well_apps(self, baseline: Baseline, losses: list[Loss]) -> None:
+        """An app that is short only because of another node's turn was well before, and is waited for too."""
+        known = {app: count for other in self._others() if other.baseline for app, count in other.baseline.had.items()}
+        names = []
+        for loss in losses:
+            app = loss.app
+            if app.pk in known or (app.state == App.State.OK and not app.short_since):
+                baseline.had[app.pk], baseline.here[app.pk] = known.get(app.pk, loss.before), loss.ending
+                names.append(app.name)
+        serving = self.cluster.routes.filter(app__in=names, state=Route.State.SERVING, gone_at=None)
+        baseline.routes = sorted({*baseline.routes, *serving.values_list("pk", flat=True)})
+
+    def _others(self) -> Iterator[Progress]:
+        others = lifecycle.unfinished().filter(cluster=self.cluster, kind=Operation.Kind.ROLLOUT_NODE)
+        return (Progress(each.steps) for each in others.exclude(pk=self.turn.operation.pk))
+
+    def _excused(self) -> Counter[int]:
+        """The instances of nodes that are still out. One may have nowhere else to run, and its own node waits for it."""
+        excused: Counter[int] = Counter()
+        for other in self._others():
+            if other.baseline and other.has_sent_drain and not (other.has_put_back or other.has_stood_back):
+                excused.update(other.baseline.here)
+        return excused
+
+    def _require_running(self) -> None:
+        state = Rollout.objects.values_list("state", flat=True).get(pk=self.rollout.pk)
+        if state != Rollout.State.RUNNING:
+            raise _NotNow(f"The rollout was {'paused' if state == Rollout.State.PAUSED else 'cancelled'}.")
+
+    def _require_spared(self, step: Step) -> list[Loss]:
+        """What the node's apps would lose, as of a moment ago. It raises `_NotNow` unless they can spare that."""
+        self._require_running()
+        if doubt := stale_source(self.cluster, self.rollout.action) or unrest(self.cluster):
+            raise _NotNow(doubt)
+        require_recent(self.cluster, step)
+        refresh_apps(self.cluster)
+        node = node_of(self.turn)
+        budgets = Budgets(self.cluster, [node.pk], self.rollout.created_at)
+        accepted = set(self.rollout.accepted.values_list("pk", flat=True))
+        losses = budgets.losses([node.pk], budgets.leaving_nodes(besides=[self.turn.operation.pk]), accepted)
+        if hindrance := app_hindrance(losses, changing_apps(self.cluster)):
+            raise _NotNow(hindrance.why)
+        return losses
+
+    def _before_drain(self, step: Step) -> None:
+        try:
+            self._require_spared(step)
+        except _NotNow as why:
+            if self.progress.has_sent_drain:
+                raise Wait(str(why), "A drain may have begun, so the node is held. See to the cause.") from None
+            raise
+
+    def _before_action(self, step: Step) -> None:
+        """A reboot or a hook must find the host empty. None begins once the rollout has stopped, as for a bad patch."""
+        if not step.sent_at:
+            self._require_running()
+        node, agent_ids, baseline = node_of(self.turn), self.turn.params["agents"], self.baseline
+        if self.rollout.action == Rollout.Action.REBOOT:
+            _require_same_server(node, self.turn.params["server_id"])
+        if node.agents.filter(gone_at=None, state__in=CONNECTED).exclude(agent_id__in=agent_ids).exists():
+            raise Failed(f"{node} has joined Mesos under a new agent id, and may be running tasks.")
+        for agent_id in agent_ids:
+            agent = operator.read_agent(mesos_client(self.turn), agent_id)
+            if agent and agent.state == "awaited":
+                raise Wait("Mesos has a new leader, which has not heard from the agent yet.")
+            if agent is None or agent.state != "drained":
+                raise Failed(f"Mesos no longer has {node} as drained, so it may be running tasks.")
+            if self.rollout.action == Rollout.Action.REBOOT:
+                baseline.registered[agent_id] = agent.reregistered_at
+        baseline.store(self.turn.stored_step(CHECK))
+
+
+class _Check(RemoteChange):
+    key, label = CHECK, "Check that its apps can spare it"
+
+    def __init__(self, work: _Work) -> None:
+        self._work = work
+
+    def prepare(self, step: Step) -> str:
+        return self._work.look_before(step)
+
+
+def _require_same_server(node: Node, server_id: str) -> None:
+    server = node.trusted_server
+    if server is None or server.server_id != server_id:
+        raise Failed(f"{node} is no longer surely the server that it was. {node.match_doubt or node.match_reason}")

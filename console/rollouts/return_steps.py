@@ -1,0 +1,160 @@
+"""The steps that bring a node back: wait until it is ready, reactivate it, and wait until its apps are well."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+
+from django.conf import settings
+
+from console.maintenance.agent_changes import CONNECTED, Reactivate, mesos_client
+from console.models.nodes import Node
+from console.models.operations import Step
+from console.models.rollouts import Rollout
+from console.operations.turns import Failed, RemoteChange, Turn, Wait, WaitForSync, since
+from console.operations.watching import ask_for_sync, cluster_of, require_sync
+from console.rollouts.progress import REACTIVATE, READY, Baseline
+from console.words import counted, sentence
+from console.workloads.derivation import refresh_apps
+from console.workloads.wellness import unwell
+from providers.errors import ProviderError
+from providers.mesos import operator, records
+from providers.mesos.agent import count_tasks
+
+NEVER_RESTARTED = "never restarted"
+_BOOT_TIME = timedelta(minutes=15)
+# A host may take a minute to shut down, and Mesos 75 s more to drop an agent that never closed its connection.
+_SECONDS_TO_NOTICE = 150
+_REST_PER_SYNC = 10
+_LOOK_AT_HOST = (
+    "Look at the host, and at its server's console log. If it is lost, skip it in the rollout and recover it."
+)
+
+
+def node_of(turn: Turn) -> Node:
+    node = Node.objects.select_related("server").filter(pk=turn.operation.node_id or 0, gone_at=None).first()
+    if node is None:
+        raise Failed("The node has been retired, excluded or merged into another.")
+    return node
+
+
+def _times_deadline(span: timedelta) -> float:
+    return max(span.total_seconds() / settings.OPERATION_TIMEOUT, 1)
+
+
+def _require_ready(turn: Turn, step: Step) -> None:
+    if (node := node_of(turn)).ready != Node.Ready.TRUE:
+        ask_for_sync(cluster_of(turn), step)
+        raise WaitForSync(f"{node} is not ready. {node.ready_reason}".strip(), _LOOK_AT_HOST)
+
+
+class AwaitReady(RemoteChange):
+    """Mesos lists a drained agent alike whether or not it is connected, so being listed is not enough."""
+
+    key, label = READY, "Wait until it is ready"
+    must_happen = True
+    deadline_factor = _times_deadline(_BOOT_TIME)
+
+    def __init__(self, turn: Turn, baseline: Baseline) -> None:
+        self._turn, self._registered = turn, baseline.registered
+
+    def prepare(self, step: Step) -> str:
+        turn, client = self._turn, mesos_client(self._turn)
+        former = turn.params["agents"]
+        mirrored = node_of(turn).agents.filter(gone_at=None, state__in=CONNECTED).values_list("agent_id", flat=True)
+        found = (operator.read_agent(client, agent_id) for agent_id in dict.fromkeys([*former, *mirrored]))
+        listed = [agent for agent in found if agent and agent.state in CONNECTED]
+        doubts = [doubt for agent in listed if agent.agent_id in former and (doubt := self._doubt(agent, step))]
+        if len(listed) - len(doubts) < len(former):
+            ask_for_sync(cluster_of(turn), step, _REST_PER_SYNC)  # only a sync finds it under a new id
+            raise Wait(doubts[0] if doubts else "Its agent is not back in contact with Mesos yet.", _LOOK_AT_HOST)
+        _require_ready(turn, step)
+        if any(agent.agent_id not in former for agent in listed):
+            return "It is back, under a new agent id."
+        if any(map(self._has_yet_to_restart, listed)):
+            step.reference = NEVER_RESTARTED
+            return "Its agent is up, but never restarted."
+        return "Its agent is up."
+
+    def _has_yet_to_restart(self, agent: records.Agent) -> bool:
+        return agent.agent_id in self._registered and self._registered[agent.agent_id] == agent.reregistered_at
+
+    def _doubt(self, agent: records.Agent, step: Step) -> str:
+        """Why a listed agent may not be back, or blank. Where we cannot reach agents, Mesos must have lost none."""
+        client, waited = mesos_client(self._turn), since(step.started_at)
+        if self._has_yet_to_restart(agent) and waited < _SECONDS_TO_NOTICE:
+            return "Its agent has not registered with Mesos since the reboot."
+        try:
+            count_tasks(client.connection, agent)
+        except ProviderError as error:
+            lost = operator.count_disconnected(client)
+            if lost or (lost is None and waited < _SECONDS_TO_NOTICE):
+                return f"Its agent does not answer yet. {sentence(error)}"
+        return ""
+
+
+class PutBack(RemoteChange):
+    """Reactivates the agents that were in service. It is one step, so that the node is either back or not."""
+
+    key, label = REACTIVATE, "Put it back in service"
+    must_happen = shows_at_once = True
+
+    def __init__(self, turn: Turn, agent_ids: Sequence[str]) -> None:
+        self._turn, self._agent_ids = turn, agent_ids
+        self._out: list[str] = []
+
+    def prepare(self, step: Step) -> str | None:
+        turn, client = self._turn, mesos_client(self._turn)
+        if not self._agent_ids:
+            return "It was out of service before, so it was not reactivated."
+        agents = {agent_id: operator.read_agent(client, agent_id) for agent_id in self._agent_ids}
+        states = {agent_id: agent.state for agent_id, agent in agents.items() if agent}
+        successors = (
+            node_of(turn).agents.filter(gone_at=None, state="active").exclude(agent_id__in=turn.params["agents"])
+        )
+        if sum(state in CONNECTED for state in states.values()) + successors.count() < len(agents):
+            ask_for_sync(cluster_of(turn), step, _REST_PER_SYNC)
+            raise Wait("Mesos has no contact with its agent.", _LOOK_AT_HOST)
+        if "draining" in states.values():
+            raise Wait("It is being drained, and cannot be reactivated until that ends.", "See which tasks are left.")
+        self._out = [agent_id for agent_id, state in states.items() if state in ("deactivated", "drained")]
+        return None if self._out else "It is back in service."
+
+    def send(self, step: Step) -> None:
+        for agent_id in self._out:
+            Reactivate(self._turn, agent_id).send(step)
+
+    def confirm(self, step: Step) -> str | None:
+        return self.prepare(step)
+
+
+class AwaitApps(RemoteChange):
+    key, label = "apps", "Wait until its apps are well"
+    must_happen = True
+
+    def __init__(
+        self, turn: Turn, rollout: Rollout, baseline: Baseline, excused: Callable[[], Mapping[int, int]]
+    ) -> None:
+        self._turn, self._rollout, self._baseline, self._excused = turn, rollout, baseline, excused
+        self.deadline_factor = _times_deadline(settings.DEPLOYMENT_DEADLINE + settings.APP_GRACE)
+
+    def prepare(self, step: Step) -> str:
+        cluster, before, excused = cluster_of(self._turn), self._baseline, self._excused()
+        require_sync(cluster, step, step.started_at)
+        if cluster.recovering or cluster.marathon_stale:
+            ask_for_sync(cluster, step, _REST_PER_SYNC)
+            why = "has a new leader" if cluster.recovering else "has a Marathon that does not answer"
+            raise WaitForSync(f"{cluster} {why}, so its apps cannot be judged.", "See the cluster's page.")
+        _require_ready(self._turn, step)
+        refresh_apps(cluster)
+        settled_since = self._rollout.created_at
+        if found := unwell(cluster, before.had, before.routes, settled_since=settled_since, excused=excused):
+            ask_for_sync(cluster, step, _REST_PER_SYNC)
+            more = [f"{counted(len(found) - 3, 'more app')} not well."] * (len(found) > 3)
+            advice = (
+                "Each app's page says why its tasks do not start. To go on regardless, skip the node in the rollout."
+            )
+            raise WaitForSync(" ".join([*list(found.values())[:3], *more]), advice)
+        if not before.had:
+            return "It ran no app that was well before."
+        if excused.keys() & before.had.keys():
+            return "Its apps have their instances back, but for those of nodes that are still out."
+        return "Its apps are well."
