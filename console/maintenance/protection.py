@@ -13,6 +13,7 @@ from console.history import audit
 from console.maintenance.local_data import DataAtRisk, data_at_risk
 from console.models.apps import App
 from console.models.clusters import Cluster
+from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.operations import lifecycle, watching
@@ -102,6 +103,11 @@ def judge(
         ]
         if doubt := _doubt(cluster):
             verdict.doubts[cluster.pk] = doubt
+    # An awaited agent only looks dead. Stopping its server would end tasks that no budget has counted.
+    for node in nodes if action == Kind.EVACUATE else ():
+        if node.agent_state == Agent.State.AWAITED:
+            doubt = f"{node.cluster} has a new leader, which has not heard from {node} yet. Its tasks may be running."
+            verdict.doubts.setdefault(node.cluster_id, doubt)
     verdict.losses.sort(key=lambda loss: not loss.below_minimum)
     return verdict
 

@@ -69,11 +69,11 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         kind = options["action"].replace("-", "_")
-        node = self._synced_node(options["node"], options["cluster"], with_cloud=kind == Kind.EVACUATE)
+        node = self.synced_node(options["node"], options["cluster"], with_cloud=kind == Kind.EVACUATE)
         operation = self._request(kind, node, options)
         run_to_end(operation, self.stdout, "the node")
 
-    def _synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
+    def synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
         """Sync first, since no worker may have."""
         require_released()
         try:
@@ -91,13 +91,15 @@ class Command(AppCommand):
         consent = protection.consent_to(kind, [node], accepted, data)
         found = preview(kind, [node], consent)
         (line,) = found.lines
+        chosen = _chosen_targets(node, options) if kind == Kind.EVACUATE else {}
         if line.under_way:
+            _require_same(line.under_way, chosen)
             self.stdout.write(f"It is under way already, as {line.under_way.requested_by} asked for it.")
             return line.under_way
         if line.obstacle:
             raise Conflict(line.obstacle)
         effects = of_maintenance(found)
-        moves = _moves(found, options, effects) if kind == Kind.EVACUATE else {}
+        moves = _moves(found, chosen, effects) if kind == Kind.EVACUATE else {}
         refusal = protection.refusal(found.verdict)
         self.confirm(effects, options["yes"] or refusal is not None)
         if refusal:
@@ -129,18 +131,32 @@ def _is_plain(name: str, names: list[str]) -> bool:
     return name[:1].isalnum() and names.count(name) == 1
 
 
-def _moves(found: Preview, options: dict[str, Any], effects: list[Effect]) -> dict[Volume, Server]:
-    """Where each volume goes: as the person says, or else as proposed. It adds the plan to `effects`."""
-    node = found.nodes[0]
-    cloud = node.server.cloud if node.server else None
+def _chosen_targets(node: Node, options: dict[str, Any]) -> dict[Volume, Server | None]:
+    """None for a volume that is to stay."""
     chosen: dict[Volume, Server | None] = {}
     for name, target in [*options["move"], *((name, "") for name in options["leave"])]:
-        volume = naming.find_volume(name, cloud)
+        volume = naming.find_volume(name, node.server.cloud if node.server else None)
         if volume in chosen:
             raise Refused(f"{volume} is named twice.")
-        if all(held.volume != volume for held in found.volumes):
-            raise Conflict(f"{volume} is not attached to {node}.")
         chosen[volume] = naming.find_server(target, volume.cloud) if target else None
+    return chosen
+
+
+def _require_same(earlier: Operation, chosen: dict[Volume, Server | None]) -> None:
+    """Refuse to follow an operation that does something else, or that only a worker can bring to its turn."""
+    asked = f"{earlier.requested_by} has asked for this already, as operation {earlier.pk}"
+    if earlier.next_step_at is None:
+        raise Conflict(f"{asked}, which waits for its turn among several nodes.")
+    for volume, target in chosen.items():
+        if earlier.params["moves"].get(volume.volume_id) != (target.server_id if target else None):
+            raise Conflict(f"{asked}, which has another plan for {volume}.")
+
+
+def _moves(found: Preview, chosen: dict[Volume, Server | None], effects: list[Effect]) -> dict[Volume, Server]:
+    """Where each volume goes: as the person says, or else as proposed. It adds the plan to `effects`."""
+    node = found.nodes[0]
+    if strangers := chosen.keys() - {held.volume for held in found.volumes}:
+        raise Conflict(f"{min(map(str, strangers))} is not attached to {node}.")
     if found.dead_and_running:
         effects.append(
             Effect("other", "", f"Its server {node.server} is stopped first, since it may still be writing.")
