@@ -23,6 +23,7 @@ from console.models.mounts import Mount
 from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
 from console.models.retention import ExpiryMark
+from console.models.snapshots import Snapshot
 from console.models.sources import SyncRun
 from console.models.tokens import IdempotentRequest
 
@@ -47,7 +48,7 @@ def expire_all() -> None:
 
 
 def _long_gone() -> list[QuerySet[Any]]:
-    """Finished operations, retired nodes, and gone apps, servers and volumes. What something present names stays."""
+    """Finished operations, retired nodes, and gone apps, servers, volumes and snapshots, unless still named."""
     cutoff = timezone.now() - settings.GONE_RETENTION
     unfinished = Operation.objects.filter(state__in=UNFINISHED)
 
@@ -79,6 +80,7 @@ def _long_gone() -> list[QuerySet[Any]]:
         .exclude(node__in=Node.objects.filter(gone_at=None, agent_state__in=("deactivated", "draining", "drained"))),
         nodes,
         servers,
+        Snapshot.objects.filter(unless(unfinished, "snapshot"), gone_at__lt=cutoff),
         Volume.objects.filter(unless(unfinished, "volume"), gone_at__lt=cutoff),
     ]
 

@@ -23,6 +23,7 @@ from console.models.logins import LONGEST_LOGIN_WAIT
 from console.models.nodes import Node, NodeTimers
 from console.models.notifications import Channel
 from console.models.operations import UNFINISHED, Operation
+from console.models.snapshots import Snapshot
 from console.models.sources import Source
 from console.models.users import SignInAttempt
 
@@ -39,6 +40,7 @@ _PAST: dict[type[Model], tuple[str, ...]] = {
     Cloud: ("requested_at", "queued_at"),
     Server: ("read_at",),
     Volume: ("read_at",),
+    Snapshot: ("read_at",),
     Node: ("heartbeat_at",),
     NodeTimers: ("monitored_at", "listening_since", "in_touch_since"),
     SignInAttempt: ("at",),

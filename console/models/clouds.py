@@ -29,7 +29,16 @@ class Cloud(Source, GuardedLogin):
     """One region of one project."""
 
     KIND = "clouds"
-    QUIET = Source.QUIET | {"token", "login_refusals", "login_retry_at", "login_error", "mirrored_scope"}
+    QUIET = Source.QUIET | {
+        "token",
+        "login_refusals",
+        "login_retry_at",
+        "login_error",
+        "mirrored_scope",
+        "quotas",
+        "quotas_error",
+        "snapshots_error",
+    }
     OPAQUE = frozenset({"ca_certificate"})
 
     auth_url = models.CharField(
@@ -84,6 +93,14 @@ class Cloud(Source, GuardedLogin):
     volume_types = models.JSONField(default=list, editable=False)
     # Null until Cinder has been asked.
     volume_zones = models.JSONField(null=True, editable=False)
+    # Whether Cinder's API is new enough to extend an attached volume. Null if it has not said.
+    extends_attached = models.BooleanField("extends attached volumes", null=True, editable=False)
+    # {Cinder's name for a quota: {"limit": 10 or null, "used": 3}}. Empty, with an error, if the last read failed.
+    quotas = models.JSONField(default=dict, editable=False)
+    quotas_error = models.TextField(blank=True, editable=False)
+    # Why the last sync could not list snapshots, and whether that was a refusal rather than a passing fault.
+    snapshots_error = models.TextField(blank=True, editable=False)
+    snapshots_denied = models.BooleanField(default=False, editable=False)
     # Servers that Nova lists as stubs, and has never described.
     unseen_servers = models.PositiveIntegerField(default=0, editable=False)
     # The account, project and region that the rows came from.
@@ -143,7 +160,7 @@ class Cloud(Source, GuardedLogin):
 
 
 class Mirrored(Tracked):
-    """What servers and volumes share. Their metadata is not kept, since people put secrets in it."""
+    """What servers, volumes and snapshots share. Their metadata is not kept, since people put secrets in it."""
 
     QUIET = frozenset({"digest", "read_at", "not_found", "removal_confirmed"})
 
@@ -224,6 +241,8 @@ class Volume(Mirrored):
     # Its mounts again, so that a change to them is an event of the volume: the apps' names, and the driver.
     apps = JSONText(default=list)
     managed_by = _text()
+    # Moorage's own mark, which the cloud knows nothing of: no operation deletes the volume while it is set.
+    protected = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cloud", "volume_id"], name="one_row_per_volume")]

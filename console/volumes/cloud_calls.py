@@ -1,19 +1,21 @@
 """What the steps that talk to a cloud share."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
 from django.db.models import QuerySet
 
-from console.mirror.cloud import has_moved, store_server, store_volume
+from console.history import changes
+from console.mirror.cloud import has_moved, read_quotas, store_server, store_volume
 from console.models.clouds import Cloud, Server, Volume
 from console.models.locations import Location, Place, locate
 from console.models.operations import Step
+from console.models.snapshots import Snapshot
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, RemoteChange, Turn, Wait, since
-from console.volumes import refusals
+from console.volumes import quotas, refusals
 from console.volumes.diagnosis import ServerView, Views, diagnose, read_server, view_of
 from console.words import sentence
 from providers.openstack import records
@@ -95,7 +97,7 @@ class CloudChange(RemoteChange):
         store_volume(self.cloud, volume_id, volume)
         return volume
 
-    def require_credible_404(self, row: QuerySet[Server] | QuerySet[Volume]) -> None:
+    def require_credible_404(self, row: QuerySet[Server] | QuerySet[Volume] | QuerySet[Snapshot]) -> None:
         """Raise `Wait` if a 404 for this row cannot be taken to mean that it has gone.
 
         A wrong project answers 404 for everything, so we believe no more of it than a sync does.
@@ -110,6 +112,23 @@ class CloudChange(RemoteChange):
         if volume := self.read_volume(self.turn.params["volume_id"]):
             return volume
         raise Failed("The volume no longer exists.")
+
+    def refresh_quotas(self) -> None:
+        """Read the quotas again, so that the next request is not judged by what was so before this one."""
+        if self.cloud.quotas_error:  # finding out when they can be read again is left to the syncs
+            return
+        found = read_quotas(self.client)
+        with self.turn.writing():
+            changes.update(self.cloud, **found)
+
+    def require_room(self, demand: Callable[[], quotas.Demand]) -> None:
+        """Raise `Failed` if the quotas rule a request out. If they cannot be read, the cloud is left to judge it."""
+        were_readable = not self.cloud.quotas_error
+        self.refresh_quotas()
+        if were_readable and self.cloud.quotas_error:  # that call may have used up this turn's time
+            raise Wait(f"Quotas cannot be read, so the cloud itself will judge. {self.cloud.quotas_error}")
+        if reason := quotas.why_no_room(self.cloud, demand()):
+            raise Failed(reason)
 
     def look(self, server_id: str) -> VolumeAndServer:
         server, listed = read_server(self.client, server_id)

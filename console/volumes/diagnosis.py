@@ -12,7 +12,7 @@ from providers.openstack.client import CloudClient
 from providers.openstack.errors import NotFound, OutcomeUnknown
 from providers.openstack.records import SHELVED
 
-IN_TRANSITION = ("reserved", "attaching", "detaching", "creating", "deleting")
+IN_TRANSITION = ("reserved", "attaching", "detaching", "creating", "deleting", "extending")
 MISSING = "DELETED"
 
 
@@ -99,7 +99,7 @@ def diagnose(views: Views) -> Diagnosis | None:
             "Have the cloud's operator check cinder-volume and nova-compute. The attach usually finishes by itself "
             "once both are up, so do not attach the volume elsewhere meanwhile.",
         )
-    if views.status in ("creating", "deleting"):
+    if views.status in ("creating", "deleting", "extending"):
         return Diagnosis(
             f"Cinder still says {views.status}.",
             "Have the cloud's operator check cinder-volume. The work usually finishes by itself once that is up.",

@@ -10,11 +10,15 @@ from console.models.locations import locate
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.volumes import eligibility
+from console.words import counted, some_of
 from console.workloads.owners import mounters_of, owners_of
+from providers.rackspace.client import RackspaceClient
 
 PEER = 1
 SHOWN_TASKS = 12
 ACTIONS = ("attach", "move", "detach", "delete")
+PROTECTED = "The volume is protected, so it cannot be deleted through Moorage. Unprotect it first."
+GROW_THE_FILE_SYSTEM = "The file system on it, and any partition, must still be grown on its server."
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,9 @@ def obstacle(action: str, volume: Volume, holders: list[Holder]) -> str:
         return "The volume no longer exists."
     if location.state == "unknown":
         return f"It is {location.phrase}."
-    usable = ("available", "in-use", "error") if action == "delete" else ("available", "in-use")
+    if action == "delete" and (kept := why_kept(volume)):
+        return kept
+    usable = ("available", "in-use", "error", "error_extending") if action == "delete" else ("available", "in-use")
     if volume.status not in usable and location.state != "shelved":
         return f"Cinder says {volume.status}, and takes no such request in that status."
     fixed = " ".join(holder.obstacle for holder in holders) if all(holder.obstacle for holder in holders) else ""
@@ -82,6 +88,48 @@ def obstacle(action: str, volume: Volume, holders: list[Holder]) -> str:
     if holders and not (action == "attach" and volume.multiattach):
         advice = "Move it instead." if action == "attach" else "Detach it first."
         return f"It is {location.phrase}. {fixed or advice}"
+    return ""
+
+
+def why_kept(volume: Volume) -> str:
+    """Why a volume must not be deleted wherever it is, or blank."""
+    if volume.protected:
+        return PROTECTED
+    # Where the mirror is in doubt, the operation's own look decides.
+    known = volume.snapshots.filter(gone_at=None, missing_since=None, cloud__snapshots_error="")
+    return has_snapshots([str(each) for each in known.order_by("pk").only("name", "snapshot_id", "volume")])
+
+
+def has_snapshots(names: list[str]) -> str:
+    if not names:
+        return ""
+    held = f"{counted(len(names), 'snapshot')} ({some_of(names)})"
+    return f"The volume has {held}, and Cinder deletes no volume that has snapshots. Delete those first."
+
+
+def why_not_at_rest(volume: Volume) -> str:
+    """Why Cinder would neither extend the volume nor take a snapshot of it, or blank."""
+    location = locate(volume)
+    if location.state == "deleted":
+        return f"{volume} no longer exists."
+    if location.state in ("unknown", "shelved"):
+        return f"{location} Cinder takes this request only for a volume that is available or in use."
+    if volume.status not in ("available", "in-use"):
+        return f"Cinder says that {volume} is {volume.status}, and takes no such request in that status."
+    return ""
+
+
+def why_not_extend(volume: Volume, size: int | None = None) -> str:
+    """Why the volume cannot be extended at all, or to this size, quotas apart. Blank if it can, or has that size."""
+    cloud = volume.cloud
+    if cloud.dialect == RackspaceClient.dialect:
+        return "Rackspace's Block Storage cannot extend a volume. Take a snapshot, and restore that to a larger one."
+    if reason := why_not_at_rest(volume):
+        return reason
+    if size is not None and size < volume.size:
+        return f"{volume} has {volume.size:,} GB, and a volume cannot shrink. Give the size that it is to end with."
+    if size != volume.size and volume.status == "in-use" and cloud.extends_attached is False:
+        return f"{locate(volume)} The Cinder of {cloud} is too old to extend an attached volume. Detach it first."
     return ""
 
 

@@ -11,7 +11,7 @@ from console.operations import claims
 from console.operations.registry import procedure
 from console.operations.turns import Failed, Overdue, Turn
 from console.volumes.attaching import Attach, Detach, FindHolder
-from console.volumes.creating import Create, Delete
+from console.volumes.creating import Create, Delete, Extend
 
 
 def _volume_and_servers(operation: Operation) -> list[Claim]:
@@ -21,7 +21,7 @@ def _volume_and_servers(operation: Operation) -> list[Claim]:
     return claims.exclusive(operation.volume) + claims.shared(*servers)
 
 
-def _name_in_cloud(operation: Operation) -> list[Claim]:
+def name_in_cloud(operation: Operation) -> list[Claim]:
     """A claim on the name of the volume to be created, since there is no volume to hold yet."""
     name = operation.params["name"]
     return [Claim(subject=f"clouds/{operation.cloud_id}/volume-names/{name.lower()}", name=name)]
@@ -55,9 +55,14 @@ def move(turn: Turn) -> str:
             raise Failed(f"{failure} {_put_back(turn, source)}") from None
 
 
-@procedure(holds=_name_in_cloud, effect="The cloud makes an empty volume.")
+@procedure(holds=name_in_cloud, effect="The cloud makes an empty volume.")
 def create(turn: Turn) -> str:
     return turn.perform(Create(turn))
+
+
+@procedure(holds=_volume_and_servers, effect="The cloud makes the volume larger. It can never be made smaller again.")
+def extend(turn: Turn) -> str:
+    return turn.perform(Extend(turn))
 
 
 @procedure(holds=_volume_and_servers, effect="The cloud destroys the volume and its data. This cannot be undone.")

@@ -1,4 +1,4 @@
-"""Servers and volumes on Nova and Cinder. Every method may raise a CloudError; no write is ever repeated."""
+"""Servers, volumes and snapshots on Nova and Cinder. Every method may raise a CloudError; no write is ever repeated."""
 
 import contextlib
 import json
@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from providers.openstack import catalog, parse
 from providers.openstack.errors import CloudRefused, LoginRefused, NotFound, OutcomeUnknown, Unreachable
-from providers.openstack.records import Accepted, Attachment, Flavor, InstanceAction, Server, Volume
+from providers.openstack.records import Accepted, Attachment, Flavor, InstanceAction, Quota, Server, Snapshot, Volume
 
 if TYPE_CHECKING:
     from providers.openstack.session import Reply, Session
@@ -21,6 +21,8 @@ MAX_ITEMS = 200_000
 LISTING_ATTEMPTS = 3
 # The first Nova API that answers for a server in a down cell. It includes multiattach and action events.
 NOVA_MINOR_VERSION = 69
+# The first Cinder API that extends a volume while it is attached.
+_ONLINE_EXTEND_MINOR_VERSION = 42
 
 
 def segment(identifier: str) -> str:
@@ -179,9 +181,21 @@ class CloudClient:
         return sorted({parse.text(raw.get("zoneName")) for raw in usable} - {""})
 
     def create_volume(
-        self, name: str, size: int, *, volume_type: str = "", zone: str = "", metadata: Mapping[str, str] | None = None
+        self,
+        name: str,
+        size: int,
+        *,
+        volume_type: str = "",
+        zone: str = "",
+        metadata: Mapping[str, str] | None = None,
+        snapshot_id: str = "",
     ) -> Volume:
-        optional = {"volume_type": volume_type, "availability_zone": zone, "metadata": dict(metadata or {})}
+        optional = {
+            "volume_type": volume_type,
+            "availability_zone": zone,
+            "metadata": dict(metadata or {}),
+            "snapshot_id": snapshot_id,
+        }
         name_key = "display_name" if self._has_cinder_v1() else self.name_key
         body = {name_key: name, "size": size} | {key: value for key, value in optional.items() if value}
         return parse.volume(self.call(self.storage, "POST", "/volumes", json={"volume": body}).one("volume"))
@@ -189,8 +203,58 @@ class CloudClient:
     def delete_volume(self, volume_id: str) -> Accepted:
         return Accepted(self.call(self.storage, "DELETE", f"/volumes/{segment(volume_id)}").request_id)
 
+    def extend_volume(self, volume_id: str, size: int, *, attached: bool = False) -> Accepted:
+        """Ask for a new size in GB. Cinder refuses unless `attached` is as the volume is."""
+        path, body = f"/volumes/{segment(volume_id)}/action", {"os-extend": {"new_size": size}}
+        version = f"3.{_ONLINE_EXTEND_MINOR_VERSION}" if attached else None
+        return Accepted(self.call(self.storage, "POST", path, json=body, microversion=version).request_id)
+
+    def extends_attached_volumes(self) -> bool | None:
+        """Whether Cinder's API is new enough for that, or None if it does not say. Its policy may still forbid it."""
+        root = catalog.version_root(self.url(self.storage))
+        if root.endswith(("/v1", "/v2")):
+            return False
+        for raw in self.session.call(self.storage, "GET", f"{root}/").many("versions"):
+            if newest := re.fullmatch(r"3\.(\d+)", parse.text(raw.get("version"))):
+                return int(newest[1]) >= _ONLINE_EXTEND_MINOR_VERSION
+        return None
+
+    def list_snapshots(self, volume_id: str = "") -> list[Snapshot]:
+        """All snapshots, or those of one volume."""
+        listed = self.listing(self.storage, "/snapshots/detail", "snapshots", volume_id=volume_id or None)
+        return [snapshot for snapshot in map(parse.snapshot, listed) if volume_id in ("", snapshot.volume_id)]
+
+    def get_snapshot(self, snapshot_id: str) -> Snapshot | None:
+        """The snapshot with this id. None only if Cinder itself says that there is no such snapshot."""
+        raw = self.find(self.storage, f"/snapshots/{segment(snapshot_id)}", "snapshot")
+        return None if raw is None else parse.snapshot(raw)
+
+    def create_snapshot(self, volume_id: str, name: str, description: str = "") -> Snapshot:
+        """Take a snapshot, whether or not the volume is attached."""
+        prefix = "display_" if self._has_cinder_v1() else ""
+        body = {"volume_id": volume_id, f"{prefix}name": name, f"{prefix}description": description, "force": True}
+        return parse.snapshot(self.call(self.storage, "POST", "/snapshots", json={"snapshot": body}).one("snapshot"))
+
+    def delete_snapshot(self, snapshot_id: str) -> Accepted:
+        return Accepted(self.call(self.storage, "DELETE", f"/snapshots/{segment(snapshot_id)}").request_id)
+
+    def list_quotas(self) -> list[Quota]:
+        """The project's quotas on volumes and snapshots. Where those are denied, its limits, which know no types."""
+        # A Rackspace token may name no project, but the service's URL ends in it.
+        project = self.project_id or self.url(self.storage).rpartition("/")[2]
+        try:
+            reply = self.call(self.storage, "GET", f"/os-quota-sets/{segment(project)}", params={"usage": "True"})
+            if found := parse.quota_set(reply.one("quota_set")):
+                return found
+        except LoginRefused:
+            raise
+        except CloudRefused:
+            pass
+        limits = self.call(self.storage, "GET", "/limits").one("limits")
+        return parse.absolute_limits(parse.mapping(limits.get("absolute")))
+
     def volume_messages(self, volume_id: str) -> list[str]:
-        """Cinder's reasons for a volume's failures, the newest first. Empty where it keeps none."""
+        """Cinder's reasons for a volume's or a snapshot's failures, the newest first. Empty where it keeps none."""
         try:
             reply = self.call(self.storage, "GET", "/messages", params={"resource_uuid": volume_id}, microversion="3.5")
         except CloudRefused:

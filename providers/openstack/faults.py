@@ -47,6 +47,8 @@ def error_for(reply: requests.Response, service: str, secrets: Iterable[str]) ->
     if status < 400:
         return CloudRefused(f"{message}, a redirect, which is not followed since it would carry credentials", *details)
     wait = _wait(reply, fault) if status in (413, 429) else None
+    if status == 429 and re.search("snapshot ?quota", said, re.IGNORECASE):  # Rackspace's cap for each volume
+        return QuotaExceeded(message, *details)
     if wait or status == 429:
         wait = wait or USUAL_WAIT
         return RateLimited(f"{service} is limiting our rate, and asks us to wait {wait:.0f} s", *details, wait)

@@ -7,13 +7,28 @@ from typing import Any
 
 from providers.net.hostnames import as_address
 from providers.openstack.errors import OutcomeUnknown
-from providers.openstack.records import Address, AddressKind, Attachment, Flavor, InstanceAction, Server, Volume
+from providers.openstack.records import (
+    Address,
+    AddressKind,
+    Attachment,
+    Flavor,
+    InstanceAction,
+    Quota,
+    Server,
+    Snapshot,
+    Volume,
+)
 from providers.text import clean
 
 Json = dict[str, Any]
 
 MAX_METADATA = 128
 _VOLUMES = "os-extended-volumes:volumes_attached"
+_ABSOLUTE_LIMITS = {
+    "volumes": ("maxTotalVolumes", "totalVolumesUsed"),
+    "snapshots": ("maxTotalSnapshots", "totalSnapshotsUsed"),
+    "gigabytes": ("maxTotalVolumeGigabytes", "totalGigabytesUsed"),
+}
 _KIND_ORDER = ("private", "public", "access")
 
 
@@ -98,7 +113,40 @@ def volume(raw: Json) -> Volume:
         created_at=moment(raw.get("created_at")),
         updated_at=moment(raw.get("updated_at")),
         hosts=tuple(sorted({text(item.get("host_name")) for item in listed if not text(item.get("server_id"))})),
+        snapshot_id=text(raw.get("snapshot_id")),
     )
+
+
+def snapshot(raw: Json) -> Snapshot:
+    return Snapshot(
+        snapshot_id=identifier(raw, "snapshot"),
+        name=text(raw.get("name") or raw.get("display_name")),
+        status=text(raw.get("status"), 32).lower() or "unknown",
+        volume_id=text(raw.get("volume_id")),
+        size=number(raw.get("size")) or 0,
+        description=text(raw.get("description") or raw.get("display_description")),
+        created_at=moment(raw.get("created_at")),
+        updated_at=moment(raw.get("updated_at")),
+    )
+
+
+def quota_set(raw: Json) -> list[Quota]:
+    """The quotas on volumes and snapshots that come with their usage. A type's is left out if it has no limit."""
+    found = []
+    for name, entry in raw.items():
+        limit, used = number(mapping(entry).get("limit")), number(mapping(entry).get("in_use"))
+        narrower = name == "per_volume_gigabytes" or name.partition("_")[0] in _ABSOLUTE_LIMITS
+        if used is not None and (name in _ABSOLUTE_LIMITS or (narrower and limit is not None)):
+            found.append(Quota(text(name, 300), limit, used + (number(entry.get("reserved")) or 0)))
+    return found
+
+
+def absolute_limits(raw: Json) -> list[Quota]:
+    return [
+        Quota(name, number(raw.get(limit_key)), used)
+        for name, (limit_key, used_key) in _ABSOLUTE_LIMITS.items()
+        if limit_key in raw and (used := number(raw.get(used_key))) is not None
+    ]
 
 
 def attachment(raw: Json, server_id: str) -> Attachment:

@@ -84,6 +84,32 @@ class Volume:
     updated_at: datetime | None = None
     hosts: tuple[str, ...] = ()
     """Holders that are no server, such as bare metal or Glance. Cinder names them only to an admin, so most are ""."""
+    snapshot_id: str = ""
+    """The snapshot that it was restored from."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    snapshot_id: str
+    name: str
+    status: str
+    """Lower-case: creating, available, deleting, error, error_deleting and so on."""
+    volume_id: str = ""
+    size: int = 0
+    """In GB: that of its volume when it was taken."""
+    description: str = ""
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Quota:
+    name: str
+    """Cinder's: volumes, snapshots, gigabytes, one of those for a type as in gigabytes_SSD, or per_volume_gigabytes."""
+    limit: int | None
+    """None if there is none."""
+    used: int
+    """With what is reserved for changes under way."""
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from console.mirror.cloud import rows
 from console.mirror.cloud.absences import Missing, Verdict, is_mass, judge
 from console.mirror.cloud.disagreements import note_disagreements
 from console.mirror.cloud.holders import with_nova_holders
-from console.mirror.cloud.rows import SERVERS, VOLUMES, Record, Table
+from console.mirror.cloud.quotas import read_quotas
+from console.mirror.cloud.rows import SERVERS, SNAPSHOTS, VOLUMES, Record, Table
 from console.mirror.run import Run, SyncFailed
 from console.models.clouds import Cloud
-from console.words import counted
+from console.words import counted, sentence
 from providers.openstack import records
 from providers.openstack.client import CloudClient
-from providers.openstack.errors import CloudError, NoSuchService, RateLimited
+from providers.openstack.errors import CloudError, CloudRefused, LoginRefused, NoSuchService, RateLimited
 
 BATCH_SIZE = 500
 # A rate limit's wait is sat out if it is this short, since a long listing could otherwise never finish.
@@ -65,6 +66,7 @@ class _Poll:
                 volumes = with_nova_holders(cloud, volumes, client)
                 self._mirror(VOLUMES, volumes, self._look_up_volume, moved)
                 note_disagreements(cloud, self.run, living, volumes)
+            learnt |= self._mirror_snapshots(moved) | self._read_quotas()
         elif listed_by_nova and not self.failure:
             self.run.warn(
                 f"Nova lists {counted(listed_by_nova, 'attached volume')}, but the catalog has no volume service in "
@@ -100,7 +102,39 @@ class _Poll:
                 learnt["volume_types"] = self.client.list_volume_types()
             with contextlib.suppress(CloudError):
                 learnt["volume_zones"] = self.client.list_volume_zones()
+            with contextlib.suppress(CloudError):
+                learnt["extends_attached"] = self.client.extends_attached_volumes()
         return volumes
+
+    def _mirror_snapshots(self, moved: bool) -> dict[str, Any]:
+        """Returns what that taught about the cloud.
+
+        Trouble here is only a warning: a stale cloud would hold up repairs that need no snapshot.
+        """
+        try:
+            with self.run.phase("fetch snapshots"):
+                snapshots = self.client.list_snapshots()
+        except CloudError as error:
+            if isinstance(error, RateLimited | LoginRefused):
+                self.failure = error
+            denied = isinstance(error, CloudRefused) and not isinstance(error, LoginRefused)
+            self.settled &= not self.cloud.snapshots.filter(gone_at=None).exists()
+            self.run.warn(f"Snapshots could not be listed, and stay as last seen, if ever. {sentence(error)}")
+            return {"snapshots_error": sentence(error), "snapshots_denied": denied}
+        with self.run.phase("store snapshots"):
+            # Many expire at once in the normal course of things, so that is suspicious only if their volumes' is.
+            suspect = moved or VOLUMES.kind in self.held
+            self._mirror(SNAPSHOTS, snapshots, self.client.get_snapshot, suspect)
+        return {"snapshots_error": "", "snapshots_denied": False}
+
+    def _read_quotas(self) -> dict[str, Any]:
+        if self.failure:
+            return {}
+        with self.run.phase("fetch quotas"):
+            found = read_quotas(self.client)
+        if found["quotas_error"]:
+            self.run.warn(f"Quotas could not be read, so none is checked beforehand. {found['quotas_error']}")
+        return found
 
     def _look_up_server(self, server_id: str) -> Record | None:
         server = self.client.get_server(server_id)
@@ -111,9 +145,12 @@ class _Poll:
         return volume and with_nova_holders(self.cloud, [volume])[0]
 
     def _mirror(
-        self, table: Table, listing: Sequence[Record], look_up: Callable[[str], Record | None], moved: bool
+        self, table: Table, listing: Sequence[Record], look_up: Callable[[str], Record | None], suspect: bool
     ) -> int:
-        """Store one listing. Returns how many of its stubs have no row, since they have never been described."""
+        """Store one listing. Returns how many of its stubs have no row, since they have never been described.
+
+        If it is `suspect`, even one missing row waits for an admin.
+        """
         listed = {getattr(record, table.key): record for record in listing if not rows.is_stub(record)}
         stubs = {getattr(record, table.key) for record in listing if rows.is_stub(record)}
         digests, missing = {}, {}
@@ -125,7 +162,12 @@ class _Poll:
 
         # Rows added since a hold began must not water it down.
         of = self.held.pop(table.kind, {}).get("of", len(digests))
-        verdict = judge(missing, stubs, look_up, lambda count: count > 0 if moved else is_mass(count, of))
+        verdict = judge(
+            missing,
+            stubs,
+            look_up,
+            lambda count: count > 0 if suspect else table is not SNAPSHOTS and is_mass(count, of),
+        )
         changed = {key: record for key, record in listed.items() if table.digest(record) != digests.get(key)}
         changed |= {key: record for key, record in verdict.found.items() if table.digest(record) != digests[key]}
         self._write(rows.write_records, table, changed)

@@ -12,9 +12,10 @@ from django.utils import timezone
 
 from console.history import changes
 from console.models.clouds import Attachment, Cloud, Server, Volume
+from console.models.snapshots import Snapshot
 from providers.openstack import records
 
-Record = records.Server | records.Volume
+Record = records.Server | records.Volume | records.Snapshot
 Columns = dict[str, Any]
 
 PRESENT: Columns = {"missing_since": None, "not_found": False, "removal_confirmed": False, "gone_at": None}
@@ -22,7 +23,7 @@ PRESENT: Columns = {"missing_since": None, "not_found": False, "removal_confirme
 
 @dataclass(frozen=True)
 class Table:
-    model: type[Server] | type[Volume]
+    model: type[Server] | type[Volume] | type[Snapshot]
     key: str
     """The name of the cloud's id, in the row and in the record."""
     columns: Callable[[Any], Columns]
@@ -69,9 +70,15 @@ def _volume_columns(volume: records.Volume) -> Columns:
     return plain | {"attached_to": attached_to, "other_holders": list(volume.hosts), "unconfirmed_request": ""}
 
 
+def _snapshot_columns(snapshot: records.Snapshot) -> Columns:
+    plain = {name: getattr(snapshot, name) for name in ("name", "status", "created_at", "size", "description")}
+    return plain | {"volume_ref": snapshot.volume_id}
+
+
 _MAIN_ADDRESSES = ("address", "public_address")
 SERVERS = Table(Server, "server_id", _server_columns)
 VOLUMES = Table(Volume, "volume_id", _volume_columns)
+SNAPSHOTS = Table(Snapshot, "snapshot_id", _snapshot_columns)
 
 
 def is_stub(record: Record) -> bool:
@@ -85,6 +92,8 @@ def is_newer(row_read_at: datetime | None, fetch_began: datetime) -> bool:
 def write_records(cloud: Cloud, table: Table, found: Mapping[str, Record], fetch_began: datetime) -> Counter[str]:
     """Add or update a batch of rows. Call it inside a transaction."""
     rows, batch, reattached = table.rows(cloud, list(found)), changes.Batch(), []
+    origins = [record.volume_id for record in found.values() if isinstance(record, records.Snapshot)]
+    volumes = VOLUMES.rows(cloud, origins)
     for cloud_id, record in found.items():
         row = rows.get(cloud_id)
         if row and is_newer(row.read_at, fetch_began):
@@ -95,6 +104,9 @@ def write_records(cloud: Cloud, table: Table, found: Mapping[str, Record], fetch
         if isinstance(row, Server):
             # A second interface must not change the addresses that a server is known by.
             values |= {name: had for name in _MAIN_ADDRESSES if (had := getattr(row, name)) in values["addresses"]}
+        if isinstance(record, records.Snapshot):
+            # With no digest, one whose volume is not mirrored yet is linked by the sync that finds that.
+            values |= {"volume_id": volume.pk} if (volume := volumes.get(record.volume_id)) else {"digest": None}
         held_before = getattr(row, "attached_to", [])
         if row:
             batch.update(row, **values)
@@ -123,7 +135,7 @@ def gone() -> Columns:
     return PRESENT | {"gone_at": timezone.now()}
 
 
-def _status_since(record: Record, row: Server | Volume | None) -> datetime:
+def _status_since(record: Record, row: Server | Volume | Snapshot | None) -> datetime:
     now, reported = timezone.now(), getattr(record, "updated_at", None)
     believable = reported and reported < now and not (row and row.status_since and reported <= row.status_since)
     return reported if reported and believable else now

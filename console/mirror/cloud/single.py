@@ -1,4 +1,4 @@
-"""Stores one server or volume that an operation has just read, so that pages show it without waiting for a poll."""
+"""Stores one server, volume or snapshot that an operation has just read, so that pages need not wait for a poll."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,6 +9,7 @@ from console.history import changes
 from console.mirror.cloud import rows
 from console.mirror.cloud.holders import with_nova_holders
 from console.models.clouds import Cloud, Server, Volume
+from console.models.snapshots import Snapshot
 from providers.openstack import records
 
 
@@ -19,6 +20,12 @@ def store_volume(cloud: Cloud, volume_id: str, record: records.Volume | None) ->
     """
     volume: Volume | None = _store(cloud, rows.VOLUMES, volume_id, record and with_nova_holders(cloud, [record])[0])
     return volume
+
+
+def store_snapshot(cloud: Cloud, snapshot_id: str, record: records.Snapshot | None) -> Snapshot | None:
+    """Store one freshly read snapshot, as `store_volume` does a volume, and return its row."""
+    snapshot: Snapshot | None = _store(cloud, rows.SNAPSHOTS, snapshot_id, record)
+    return snapshot
 
 
 def doubt_volume(cloud: Cloud, volume_id: str, request: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from providers.simulator.cloud.calls import Refusal
+from providers.simulator.cloud.quotas import require_room
 from providers.simulator.cloud.records import Action, LogEntry, SimulatedServer, SimulatedVolume, Step
 from providers.simulator.cloud.world import OFFLOADED, Stages, World
 
@@ -72,24 +73,14 @@ class CloudRequest:
             self.world.begin(self._detaching(volume, server), server)
 
     def create(self, volume: SimulatedVolume) -> None:
-        world = self.world
         with self._checks():
-            if world.volume_quota is not None and len(world.volumes) >= world.volume_quota:
-                message = f"Maximum number of volumes allowed ({world.volume_quota}) exceeded for quota 'volumes'."
-                raise Refusal(413, f"VolumeLimitExceeded: {message}", retryAfter="0")
-            used = sum(each.size for each in world.volumes.values())
-            if world.gigabyte_quota is not None and used + volume.size > world.gigabyte_quota:
-                raise Refusal(
-                    413,
-                    "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota. "
-                    f"Requested {volume.size}G, quota is {world.gigabyte_quota}G and {used}G has been consumed.",
-                    retryAfter="0",
-                )
-        world.begin(self._creating(volume))
+            require_room(self.world, volume.volume_type, volume.size, volumes=1, gigabytes=volume.size)
+        self.world.begin(self._creating(volume))
 
     def delete(self, volume: SimulatedVolume) -> None:
         with self._checks():
-            if volume.status not in ("available", "error") or volume.attachments or volume.has_snapshot:
+            deletable = volume.status in ("available", "error", "error_extending")
+            if not deletable or volume.attachments or self.world.has_snapshots(volume):
                 raise Refusal(
                     400,
                     "Invalid volume: Volume status must be available or error or error_restoring or error_extending "

@@ -7,7 +7,8 @@ from typing import Any
 from providers.simulator.cloud.account import Account
 from providers.simulator.cloud.calls import Call, Refusal, zoneless
 from providers.simulator.cloud.changes import CloudRequest
-from providers.simulator.cloud.records import SimulatedVolume
+from providers.simulator.cloud.records import SimulatedSnapshot, SimulatedVolume
+from providers.simulator.cloud.storage_changes import StorageRequest
 from providers.simulator.server import Reply, json_reply
 
 SIZES = {
@@ -31,6 +32,12 @@ def find_volume(account: Account, volume_id: str) -> SimulatedVolume:
     if volume_id not in account.volumes:
         raise Refusal(404, f"Volume {volume_id} could not be found.")
     return account.volumes[volume_id]
+
+
+def find_snapshot(account: Account, snapshot_id: str) -> SimulatedSnapshot:
+    if snapshot_id not in account.snapshots:
+        raise Refusal(404, f"Snapshot {snapshot_id} could not be found.")
+    return account.snapshots[snapshot_id]
 
 
 def list_volumes(account: Account, call: Call) -> Reply:
@@ -71,7 +78,7 @@ def _show(account: Account, volume: SimulatedVolume) -> dict[str, Any]:
         "availability_zone": volume.zone,
         "created_at": zoneless(volume.created),
         "volume_type": volume.volume_type,
-        "snapshot_id": None,
+        "snapshot_id": volume.snapshot_id,
         "metadata": volume.metadata,
         "bootable": str(volume.bootable).lower(),
         "attachments": attachments,
@@ -91,6 +98,8 @@ def _show(account: Account, volume: SimulatedVolume) -> dict[str, Any]:
 
 def create(account: Account, call: Call) -> Reply:
     wanted, legacy = call.body("volume"), account.dialect == "rackspace"
+    if wanted.get("snapshot_id"):
+        wanted = _like_its_snapshot(account, wanted)
     volume_type, zone = wanted.get("volume_type") or "SATA", wanted.get("availability_zone") or "nova"
     if not (sizes := SIZES[account.dialect].get(volume_type)):
         raise Refusal(404, f"Volume type with name {volume_type} could not be found.")
@@ -106,9 +115,43 @@ def create(account: Account, call: Call) -> Reply:
         zone=zone,
         multiattach=volume_type == "multiattach",
         metadata=wanted.get("metadata") or {},
+        snapshot_id=wanted.get("snapshot_id"),
     )
     CloudRequest(account, "create", call.request_id, volume.id).create(volume)
     return json_reply({"volume": _show(account, volume)}, 200 if legacy else 202)
+
+
+def _like_its_snapshot(account: Account, wanted: dict[str, Any]) -> dict[str, Any]:
+    """A request to restore, with what it leaves out filled in. Rackspace's type is SATA unless it is named."""
+    snapshot = find_snapshot(account, wanted["snapshot_id"])
+    if snapshot.status != "available":
+        raise Refusal(400, "Invalid snapshot: Originating snapshot status must be one of 'available' values")
+    if isinstance(size := wanted.get("size", snapshot.size), int) and size < snapshot.size:
+        raise Refusal(
+            400,
+            f"Invalid input received: Volume size '{size}'GB cannot be smaller than the snapshot size "
+            f"{snapshot.size}GB. They must be >= original snapshot size.",
+        )
+    if account.dialect == "rackspace":
+        return wanted
+    zone = find_volume(account, snapshot.volume_id).zone
+    if wanted.get("volume_type", snapshot.volume_type) != snapshot.volume_type:
+        raise Refusal(400, "Invalid input received: Invalid volume_type provided (requested type is not compatible)")
+    if wanted.get("availability_zone", zone) != zone:
+        raise Refusal(400, "Invalid input received: Volume must be in the same availability zone as the snapshot")
+    return wanted | {"size": size, "volume_type": snapshot.volume_type, "availability_zone": zone}
+
+
+def extend(account: Account, call: Call) -> Reply:
+    version = call.microversion("volume") or (3, 0)
+    if version > account.max_volume_version:
+        asked, newest = ("{}.{}".format(*each) for each in (version, account.max_volume_version))
+        raise Refusal(406, f"Version {asked} is not supported by the API. Minimum is 3.0 and maximum is {newest}.")
+    volume, size = find_volume(account, call.parts[0]), call.body("os-extend").get("new_size")
+    if not isinstance(size, int):
+        raise Refusal(400, "Invalid input for field/attribute new_size.")
+    StorageRequest(account, "extend", call.request_id, volume.id).extend(volume, size, version >= (3, 42))
+    return Reply(202)
 
 
 def _zones(account: Account) -> set[str]:
@@ -133,7 +176,8 @@ def list_types(account: Account, call: Call) -> Reply:
 def list_messages(account: Account, call: Call) -> Reply:
     if (call.microversion("volume") or (3, 0)) < (3, 3):
         raise Refusal(404, "The resource could not be found.")
-    volume = account.volumes.get(call.request.query.get("resource_uuid", ""))
+    resource = call.request.query.get("resource_uuid", "")
+    volume = account.volumes.get(resource) or account.snapshots.get(resource)
     if volume is None:
         return json_reply({"messages": []})
     about = {"resource_uuid": volume.id, "message_level": "ERROR", "created_at": zoneless(volume.updated)}

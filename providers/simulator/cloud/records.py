@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from typing import Literal
 
 Dialect = Literal["openstack", "rackspace"]
-Step = Literal["attach", "detach", "create", "delete", "stop", "start", "reboot"]
+Step = Literal[
+    "attach", "detach", "create", "delete", "snapshot", "delete_snapshot", "extend", "stop", "start", "reboot"
+]
 Outcome = Literal["succeed", "fail", "stick"]
 
 
@@ -99,6 +101,25 @@ class SimulatedVolume:
     updated: datetime = field(default_factory=now)
     hosts: list[str] = field(default_factory=list)
     """Holders that are no server. A blank one is a name that a member is not shown."""
+    snapshot_id: str | None = None
+    """The snapshot that it was restored from."""
+
+    def become(self, status: str) -> None:
+        self.status, self.updated = status, now()
+
+
+@dataclass
+class SimulatedSnapshot:
+    id: str
+    name: str | None
+    volume_id: str
+    size: int
+    volume_type: str = "SATA"
+    status: str = "available"
+    description: str | None = None
+    messages: list[str] = field(default_factory=list)
+    created: datetime = field(default_factory=now)
+    updated: datetime = field(default_factory=now)
 
     def become(self, status: str) -> None:
         self.status, self.updated = status, now()

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from typing import Self
 
-from providers.simulator.cloud import cinder, identity, nova
+from providers.simulator.cloud import cinder, identity, nova, quotas, snapshots
 from providers.simulator.cloud.account import Account
 from providers.simulator.cloud.calls import Call, Handler, Refusal
 from providers.simulator.cloud.records import Dialect
@@ -91,6 +91,8 @@ class SimulatedCloud(Account):
         self._serve("GET", f"{volume}/os-availability-zone", cinder.list_zones)
         self._serve("GET", f"{volume}/messages", cinder.list_messages)
         self._serve("GET", f"{volume}/attachments", cinder.list_attachments)
+        self._serve("POST", f"{volume}/volumes/{ID}/action", cinder.extend)
+        self._serve("GET", f"{volume}/limits", quotas.get_limits)
         self._serve_both(compute, volume)
 
     def _serve_rackspace(self) -> None:
@@ -117,6 +119,11 @@ class SimulatedCloud(Account):
         self._serve("GET", f"{volume}/volumes/{ID}", cinder.get_volume)
         self._serve("DELETE", f"{volume}/volumes/{ID}", cinder.delete)
         self._serve("GET", f"{volume}/types", cinder.list_types)
+        self._serve("GET", f"{volume}/snapshots(?:/detail)?", snapshots.list_snapshots)
+        self._serve("POST", f"{volume}/snapshots", snapshots.create)
+        self._serve("GET", f"{volume}/snapshots/{ID}", snapshots.get_snapshot)
+        self._serve("DELETE", f"{volume}/snapshots/{ID}", snapshots.delete)
+        self._serve("GET", f"{volume}/os-quota-sets/{ID}", quotas.get_quota_set)
 
     def _answer(self, request: Request) -> Reply:
         request_id = f"req-{uuid.uuid4()}"

@@ -18,6 +18,7 @@ from providers.simulator.cloud.records import (
     Misbehaviour,
     Outcome,
     SimulatedServer,
+    SimulatedSnapshot,
     SimulatedVolume,
     Step,
 )
@@ -51,6 +52,7 @@ class World:
         """Held while a request is answered. Hold it to make several changes appear at once."""
         self.servers: dict[str, SimulatedServer] = {}
         self.volumes: dict[str, SimulatedVolume] = {}
+        self.snapshots: dict[str, SimulatedSnapshot] = {}
         self.deleted_servers: dict[str, SimulatedServer] = {}
         self.flavors = {flavor.name: flavor for flavor in FLAVORS}
         self.log: deque[LogEntry] = deque(maxlen=REMEMBERED_LOG_ENTRIES)
@@ -70,6 +72,11 @@ class World:
         """Stricter than Nova's default, as the real lab is."""
         self.volume_quota: int | None = None
         self.gigabyte_quota: int | None = None
+        self.snapshot_quota: int | None = None
+        self.other_quotas: dict[str, int] = {}
+        """By Cinder's names, such as `gigabytes_SSD` and `per_volume_gigabytes`."""
+        self.snapshots_use_gigabytes = dialect == "openstack"
+        """The opposite of Cinder's `no_snapshot_gb_quota`."""
 
         self._random = random.Random(seed)
         self._changes: list[_Change] = []
@@ -108,6 +115,16 @@ class World:
                 self.connect(volume, attached_to, root)
             volume.status = status or volume.status
         return volume
+
+    def add_snapshot(self, name: str | None, volume: SimulatedVolume, **fields: Any) -> SimulatedSnapshot:
+        """Add a snapshot of a volume. `fields` are those of `SimulatedSnapshot`."""
+        with self.lock:
+            snapshot = SimulatedSnapshot(self.new_id(), name, volume.id, volume.size, volume.volume_type, **fields)
+            self.snapshots[snapshot.id] = snapshot
+        return snapshot
+
+    def has_snapshots(self, volume: SimulatedVolume) -> bool:
+        return volume.has_snapshot or any(each.volume_id == volume.id for each in self.snapshots.values())
 
     def connect(self, volume: SimulatedVolume, server: SimulatedServer, root: bool = False) -> None:
         """Attach at once, as if somebody else had."""
@@ -154,6 +171,7 @@ class World:
         with self.lock:
             for server_id in volume.attachments.keys() & self.servers.keys():
                 self.disconnect(volume, self.servers[server_id])
+            self.snapshots = {key: each for key, each in self.snapshots.items() if each.volume_id != volume.id}
             del self.volumes[volume.id]
 
     def populate(self, servers: int, volumes: int, attached: float = 0.5) -> None:

@@ -114,7 +114,7 @@ def test_what_gives_404_is_gone_and_keeps_its_links(cloud, remote):
 
 
 def test_an_empty_listing_retires_nothing(cloud, remote):
-    remote.http.faults.append(Fault("/detail", reply=Reply(200, b'{"servers": [], "volumes": []}')))
+    remote.http.faults.append(Fault("/detail", reply=Reply(200, b'{"servers": [], "volumes": [], "snapshots": []}')))
     next(iter(remote.servers.values())).status = "SHUTOFF"
     run = sync(cloud)
     assert (run.counts, run.warnings, cloud.held) == ({"servers changed": 1}, [], {})
