@@ -10,8 +10,38 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="cloud",
+            name="extends_attached",
+            field=models.BooleanField(editable=False, null=True, verbose_name="extends attached volumes"),
+        ),
+        migrations.AddField(
+            model_name="cloud",
+            name="quotas",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.AddField(
+            model_name="cloud",
+            name="quotas_error",
+            field=models.TextField(blank=True, editable=False),
+        ),
+        migrations.AddField(
+            model_name="cloud",
+            name="snapshots_denied",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="cloud",
+            name="snapshots_error",
+            field=models.TextField(blank=True, editable=False),
+        ),
+        migrations.AddField(
             model_name="operation",
             name="awaits_sync",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="volume",
+            name="protected",
             field=models.BooleanField(default=False),
         ),
         migrations.CreateModel(
@@ -79,7 +109,9 @@ class Migration(migrations.Migration):
                 ("removal_confirmed", models.BooleanField(default=False)),
                 ("gone_at", models.DateTimeField(null=True)),
                 ("snapshot_id", models.CharField(max_length=255)),
+                ("volume_ref", models.CharField(blank=True, max_length=255, verbose_name="volume id")),
                 ("size", models.PositiveIntegerField(default=0)),
+                ("description", models.CharField(blank=True, max_length=255)),
                 (
                     "cloud",
                     models.ForeignKey(
@@ -157,6 +189,10 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [models.Index(fields=["rollout", "state"], name="rollout_member_state")],
             },
+        ),
+        migrations.AddIndex(
+            model_name="snapshot",
+            index=models.Index(fields=["name"], name="console_sna_name_a47974_idx"),
         ),
         migrations.AddConstraint(
             model_name="snapshot",
