@@ -76,12 +76,6 @@ class Verdict:
         return "" if floor is None else f" Its downtime was accepted only down to {floor:,}."
 
 
-class NeedsConsent(Conflict):
-    def __init__(self, message: str, verdict: Verdict) -> None:
-        super().__init__(message)
-        self.verdict = verdict
-
-
 def judge(
     action: str, nodes: Sequence[Node], in_contact: Sequence[Node], consent: Consent, besides: Collection[int] = ()
 ) -> Verdict:
@@ -136,7 +130,7 @@ def refusal(verdict: Verdict, suggest_rollout: bool = False) -> Conflict | None:
         said += ["A rollout takes the nodes in turn, and waits until their apps can spare each."] * suggest_rollout
     if verdict.unaccepted_data:
         said.append("To go on, accept the loss of that data.")
-    return NeedsConsent(" ".join(said), verdict)
+    return Conflict(" ".join(said))
 
 
 def record_consent(actor: Actor, verdict: Verdict, accepted: Sequence[App], operations: Sequence[Operation]) -> None:

@@ -99,11 +99,11 @@ class Command(AppCommand):
         if line.obstacle:
             raise Conflict(line.obstacle)
         effects = of_maintenance(found)
-        moves = _moves(found, chosen, effects) if kind == Kind.EVACUATE else {}
-        refusal = protection.refusal(found.verdict)
-        self.confirm(effects, options["yes"] or refusal is not None)
-        if refusal:
+        if refusal := protection.refusal(found.verdict):
+            self.confirm(effects, yes=True)
             raise Conflict(f"{refusal} {_flags_for(found.verdict)}".strip())
+        moves = _moves(found, chosen, effects) if kind == Kind.EVACUATE else {}
+        self.confirm(effects, options["yes"])
         return actions.start(
             audit.shell_actor(),
             kind,

@@ -62,7 +62,7 @@ def command(*arguments):
 def test_a_selection_is_judged_as_a_whole_and_with_what_others_are_ending(fleet):
     with pytest.raises(Conflict, match=r"shop would go from 3 to 1 available, below its minimum of 2.*A rollout"):
         drain(fleet, "bc", at_once=1)
-    assert not (Operation.objects.exists() or Claim.objects.exists())
+    assert (Operation.objects.count(), Claim.objects.count()) == (0, 0)
     assert drain(fleet, "b") == drain(fleet, "b")
     with pytest.raises(Conflict, match=r"shop would go from 3 to 1 available \(1 already being ended\)"):
         drain(fleet, "c")
