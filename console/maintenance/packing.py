@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from console.db.bulk import among
-from console.maintenance.placement_rules import Fields, Rule
+from console.maintenance.placement_rules import Fields, Rule, fields_of
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
 from console.models.operations import Operation
@@ -135,9 +135,7 @@ def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], d
     free = {}
     columns = ("pk", "hostname", "region", "zone", "attributes", "disk", "used_disk", "gpus", "used_gpus")
     for agent in cluster.agents.filter(gone_at=None).values_list(*columns, named=True):
-        own = {"hostname": agent.hostname, "@hostname": agent.hostname, "@region": agent.region, "@zone": agent.zone}
-        attributes = {name: _text(value) for name, value in agent.attributes.items()}
-        fields[agent.pk] = attributes | {name: value for name, value in own.items() if value}
+        fields[agent.pk] = fields_of(agent)
         # An agent that offers no disk does not say how much it has.
         disk = max(agent.disk - agent.used_disk, 0) if agent.disk else float("inf")
         free[agent.pk] = disk, max(agent.gpus - agent.used_gpus, 0)
@@ -146,10 +144,6 @@ def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], d
         for room in rooms
         if room.schedulable and room.node_id not in closed and room.agent_pk in free
     ], fields
-
-
-def _text(value: object) -> str:
-    return f"{value:.3f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
 
 
 def _needs(cluster: Cluster, chosen: set[int], emptied: set[int], tied: set[AppKey]) -> dict[_Need, list[list[str]]]:

@@ -3,12 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 Fields = Mapping[str, str]
 """An agent's attributes, with `hostname`, `@hostname`, `@region` and `@zone`."""
 
+AGENT_COLUMNS = ("hostname", "region", "zone", "attributes")
+
 _MOST_REPEATS = 3
 _MOST_CHOICES = 6
+
+
+def fields_of(agent: Any) -> Fields:
+    """`agent` is any row with `AGENT_COLUMNS`."""
+    own = {"hostname": agent.hostname, "@hostname": agent.hostname, "@region": agent.region, "@zone": agent.zone}
+    attributes = {name: _text(value) for name, value in agent.attributes.items()}
+    return attributes | {name: value for name, value in own.items() if value}
+
+
+def _text(value: object) -> str:
+    return f"{value:.3f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
 
 
 class Rule:

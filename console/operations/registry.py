@@ -29,6 +29,8 @@ class Procedure:
     """Called in the transaction that ends an operation, whoever ends it."""
     brisk: bool = False
     """Much waits on each of its steps, so they are checked on every second or so, however long they take."""
+    before_detach: Callable[[Turn], None] | None = None
+    """Called last before a child takes a volume from a server, with a turn that can only look. It raises to forbid."""
 
     @property
     def label(self) -> str:
@@ -45,12 +47,13 @@ def procedure(
     role: Role = Role.OPERATOR,
     ended: Callable[[Operation], None] | None = None,
     brisk: bool = False,
+    before_detach: Callable[[Turn], None] | None = None,
 ) -> Callable[[Run], Run]:
     """Register a function as the procedure of the operations whose kind is its name."""
 
     def register(run: Run) -> Run:
         assert run.__name__ not in _registered, f"Two procedures are named {run.__name__}."
-        _registered[run.__name__] = Procedure(run.__name__, run, holds, effect, role, ended, brisk)
+        _registered[run.__name__] = Procedure(run.__name__, run, holds, effect, role, ended, brisk, before_detach)
         return run
 
     return register

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from console.mirror.cloud.single import doubt_volume
 from console.models.locations import why_not_detach
 from console.models.operations import Step
+from console.operations.registry import all_procedures
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, Turn, Wait, since
 from console.volumes import eligibility, refusals
@@ -174,7 +175,16 @@ class Detach(_ThroughNova):
         if reason := why_not_detach(look.view.name, server.status, server.locked, flag):
             raise Failed(reason)
         self.mark_action_log(step)
+        self._ask_parent()
         return None
+
+    def _ask_parent(self) -> None:
+        """This turn may come long after the parent found it safe to take the volume."""
+        parent = self.turn.operation.parent
+        if parent and (check := all_procedures()[parent.kind].before_detach):
+            theirs = Turn(parent, token="none")
+            theirs.clients, theirs.resources = self.turn.clients, self.turn.resources
+            check(theirs)
 
     def send(self, step: Step) -> None:
         with self.sending(step):

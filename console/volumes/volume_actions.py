@@ -38,9 +38,13 @@ def detach(actor: Actor, volume: Volume, source: Server | None = None, *, reason
 
     With a `source`, a volume that another server holds by then is left alone.
     """
+    return lifecycle.submit(actor, draft_detach(volume, source, reason), key)
+
+
+def draft_detach(volume: Volume, source: Server | None, reason: str) -> Operation:
     _require_detachable(volume, source)
     title = f"Detach {volume}" + (f" from {source}" if source else "")
-    return lifecycle.submit(actor, _draft(Kind.DETACH, title, volume, reason, source=source), key)
+    return _draft(Kind.DETACH, title, volume, reason, source=source)
 
 
 def move(

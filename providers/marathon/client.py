@@ -158,6 +158,14 @@ class MarathonClient:
         else:
             raise Rejected("the task's id names no instance of a pod")
 
+    def reset_delay(self, app_id: str) -> None:
+        """End the back-off of an app or pod whose tasks have failed. Harmless to repeat."""
+        try:
+            self._write("DELETE", f"/v2/queue{_path(app_id)}/delay")
+        except Rejected as error:
+            if error.status != 404:  # it has left the queue
+                raise
+
     def _read(self, path: str) -> _Answer:
         url = self._answering or self.info().url
         try:

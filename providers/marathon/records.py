@@ -67,6 +67,8 @@ class Definition:
     failure: Failure | None = None
     tasks: tuple[Task, ...] = ()
     """Only when it was read alone."""
+    replaced_after: float = 0
+    """Seconds until an unreachable task is replaced. Infinite if that waits for its agent to be marked gone."""
 
     @property
     def name(self) -> str:

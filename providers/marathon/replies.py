@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -170,6 +171,7 @@ def _app(raw: Raw) -> records.Definition | None:
         volumes=_named_volumes(container),
         resident=any(volume.persistent is not None for volume in container.volumes or ()),
         minimum_health_capacity=(app.upgrade_strategy or wire.Upgrade()).minimum_health_capacity,
+        replaced_after=_replaced_after(app.unreachable_strategy),
         healthy=app.tasks_healthy if checks_itself else None,
         unhealthy=app.tasks_unhealthy if checks_itself else 0,
         deployment_ids=tuple(each.id for each in app.deployments or () if each.id),
@@ -197,7 +199,14 @@ def _pod(raw: Raw) -> records.Definition | None:
         volumes=_named_volumes(wire.Container(pod.volumes)),
         resident=any(volume.persistent is not None for volume in pod.volumes),
         minimum_health_capacity=pod.scheduling.upgrade.minimum_health_capacity,
+        replaced_after=_replaced_after(pod.scheduling.unreachable_strategy),
     )
+
+
+def _replaced_after(strategy: wire.Unreachable | str) -> float:
+    if isinstance(strategy, wire.Unreachable):
+        return strategy.inactive_after_seconds
+    return math.inf if strategy == "disabled" else 0
 
 
 def _own_labels(labels: dict[str, str]) -> dict[str, str]:

@@ -48,6 +48,10 @@ class Upgrade(_Wire, frozen=True):
     minimum_health_capacity: Amount = 1.0
 
 
+class Unreachable(_Wire, frozen=True):
+    inactive_after_seconds: Amount = 0.0
+
+
 class _Versions(_Wire, frozen=True):
     last_config_change_at: Text = ""
 
@@ -79,6 +83,7 @@ class App(_Wire, frozen=True):
     labels: dict[Text, LongText] | None = None
     container: Container | None = None
     upgrade_strategy: Upgrade | None = None
+    unreachable_strategy: Unreachable | Text = ""
     deployments: list[Named] | None = None
     last_task_failure: Failure | None = None
     tasks: list[_Task] | None = None
@@ -109,6 +114,7 @@ class _Placement(_Wire, frozen=True):
 class _Scheduling(_Wire, frozen=True):
     placement: _Placement = _Placement()
     upgrade: Upgrade = Upgrade()
+    unreachable_strategy: Unreachable | Text = ""
 
 
 class _Scaling(_Wire, frozen=True):

@@ -18,6 +18,7 @@ __all__ = [
     "count_disconnected",
     "deactivate",
     "drain",
+    "list_agents",
     "mark_gone",
     "reactivate",
     "read_agent",
@@ -57,14 +58,22 @@ def mark_gone(client: MesosClient, agent_id: str) -> None:
 
 def read_agent(client: MesosClient, agent_id: str) -> records.Agent | None:
     """The agent as the leader has it now, or None if it is not listed: unreachable, gone or unknown."""
+    return _read_agents(client, f"?slave_id={quote(agent_id, safe='')}").get(agent_id)
 
-    def ask(master: Contact) -> records.Agent | None:
+
+def list_agents(client: MesosClient) -> list[records.Agent]:
+    """Every agent that the leader lists now, the awaited ones too."""
+    return list(_read_agents(client).values())
+
+
+def _read_agents(client: MesosClient, query: str = "") -> dict[str, records.Agent]:
+    def ask(master: Contact) -> dict[str, records.Agent]:
         # First, since a leader that is still recovering lists no agents and answers 200 all the same.
         with master.open(OPERATOR_API, {"type": "GET_HEALTH"}) as reply:
             require_success(reply)
-        with master.open(f"/master/slaves?slave_id={quote(agent_id, safe='')}") as reply:
+        with master.open(f"/master/slaves{query}") as reply:
             require_success(reply)
-            return read_agents(reply.body(master.connection.body_limit)).get(agent_id)
+            return read_agents(reply.body(master.connection.body_limit))
 
     with client.deadline() as deadline:
         return client.on_leader(ask, deadline)

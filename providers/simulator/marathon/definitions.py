@@ -136,5 +136,6 @@ def _upgrade(spec: Spec) -> Json:
 
 
 def _when_lost(spec: Spec) -> Json:
-    strategy = "disabled" if spec.persistent else {"inactiveAfterSeconds": 0, "expungeAfterSeconds": 0}
+    waits = spec.persistent or not spec.replaces_unreachable
+    strategy = "disabled" if waits else {"inactiveAfterSeconds": 0, "expungeAfterSeconds": 0}
     return {"killSelection": "YOUNGEST_FIRST", "unreachableStrategy": strategy}

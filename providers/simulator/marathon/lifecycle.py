@@ -94,7 +94,7 @@ class Lifecycle(Catalogue):
         """Take in what has happened to an instance in Mesos, and move it one step on."""
         presence = instance.agent.presence
         if presence == "unreachable":
-            if not instance.volume:
+            if not instance.volume and instance.spec.replaces_unreachable:
                 self._give_up(app, instance)
             return
         if presence == "connected" and instance.tasks and all(map(_lives, instance.tasks)):

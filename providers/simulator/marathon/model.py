@@ -46,6 +46,8 @@ class Spec:
     backoff_seconds: float = 1
     backoff_factor: float = 1.15
     max_launch_delay: float = 300
+    replaces_unreachable: bool = True
+    """False is the unreachable strategy "disabled", which a resident app always has."""
     version: str = ""
     configured_at: str = ""
     """The last version that did more than scale it."""
