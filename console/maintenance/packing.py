@@ -70,20 +70,19 @@ class _Host:
     fields: Fields
     disk: float
     gpus: float
-    most: Amount
-    """What is free for any role. It is only a quick way to pass over a full host."""
+    _free: dict[str, Amount] = field(default_factory=dict)
+    """By role, until the next task is placed here."""
 
     def holds(self, need: _Need) -> bool:
-        size = need.size
-        if size.mem > self.most.mem + ROUNDING or size.cpus > self.most.cpus + ROUNDING:
-            return False
-        if need.disk > self.disk + ROUNDING or need.gpus > self.gpus + ROUNDING:
-            return False
-        return not (self.room.reserved and any(size)) or self.room.free_for(need.role).copies_of(size) > 0
+        if need.role not in self._free:
+            self._free[need.role] = self.room.free_for(need.role)
+        free = self._free[need.role]
+        lack = max(need.size.cpus - free.cpus, need.size.mem - free.mem, need.disk - self.disk, need.gpus - self.gpus)
+        return lack <= ROUNDING
 
     def take(self, need: _Need) -> None:
         self.room.take(need.role, need.size)
-        self.disk, self.gpus, self.most = self.disk - need.disk, self.gpus - need.gpus, self.most.minus(need.size)
+        self.disk, self.gpus, self._free = self.disk - need.disk, self.gpus - need.gpus, {}
 
 
 def pack(
@@ -108,19 +107,22 @@ def pack(
     found = Packing(
         len(hosts),
         capacity.total(need.size for need, instances in needs.items() if need.ours for _ in instances),
-        capacity.total(host.most for host in hosts),
+        capacity.total(free for host in hosts for free in host.room.free.values()),
         capacity.count_awaited(rooms),
     )
+    roomy: dict[object, list[_Host]] = defaultdict(hosts.copy)
     # Those with the fewest choices first, and then the largest.
     for need in sorted(needs, key=lambda need: (need.ours, need.app not in rules, -need.size.mem, -need.size.cpus)):
         own = rules.get(need.app, [])
         usable = [rule for rule in own if rule.is_understood]
-        left = needs[need][0 if need.tied else _place(need, len(needs[need]), usable, hosts) :]
+        candidates = roomy[need.role, need.size, need.disk, need.gpus]
+        left = needs[need][0 if need.tied else _place(need, len(needs[need]), usable, candidates) :]
         if need.ours:
             found.unchecked += [f"{rule} of {need.app[1]}" for rule in own if not rule.is_understood]
         if need.ours and left:
             task_ids = sorted(task_id for instance in left for task_id in instance)
-            found.unplaced.append(Unplaced(need.app[1], task_ids, _why_not(need, usable, hosts)))
+            why = _why_not(need, usable, candidates) if hosts else "No other agent takes new tasks."
+            found.unplaced.append(Unplaced(need.app[1], task_ids, why))
     found.unplaced.sort(key=lambda each: each.app)
     found.unchecked = sorted(set(found.unchecked))
     return found
@@ -140,7 +142,7 @@ def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], d
         disk = max(agent.disk - agent.used_disk, 0) if agent.disk else float("inf")
         free[agent.pk] = disk, max(agent.gpus - agent.used_gpus, 0)
     return [
-        _Host(room, fields[room.agent_pk], *free[room.agent_pk], capacity.total(room.free.values()))
+        _Host(room, fields[room.agent_pk], *free[room.agent_pk])
         for room in rooms
         if room.schedulable and room.node_id not in closed and room.agent_pk in free
     ], fields
@@ -182,18 +184,19 @@ def _peers(cluster: Cluster, apps: Collection[AppKey], emptied: set[int]) -> dic
 
 
 def _place(need: _Need, count: int, rules: list[Rule], hosts: list[_Host]) -> int:
-    """Place up to `count`, and say how many."""
+    """Place up to `count`, and say how many. It drops from `hosts` those that it finds too full for this size."""
     placed, before = 0, -1
     while before < placed < count:
-        before = placed
-        for host in hosts:
-            while placed < count and host.holds(need) and all(rule.allows(host.fields) for rule in rules):
+        before, seen, roomy = placed, 0, []
+        while placed < count and seen < len(hosts):
+            host, seen = hosts[seen], seen + 1
+            while (has_room := host.holds(need)) and placed < count and all(r.allows(host.fields) for r in rules):
                 host.take(need)
                 for rule in rules:
                     rule.place(host.fields)
                 placed += 1
-            if placed == count:
-                break
+            roomy += [host] * has_room
+        hosts[:seen] = roomy
         # Only an even spread can open a host that was closed a moment ago.
         if not any(rule.operator == "GROUP_BY" for rule in rules):
             break
@@ -203,8 +206,6 @@ def _place(need: _Need, count: int, rules: list[Rule], hosts: list[_Host]) -> in
 def _why_not(need: _Need, rules: list[Rule], hosts: list[_Host]) -> str:
     if need.tied:
         return "Its data is on its host, so it can start nowhere else."
-    if not hosts:
-        return "No other agent takes new tasks."
     if roomy := [host for host in hosts if host.holds(need)]:
         broken = Counter(str(rule) for rule in rules for host in roomy if not rule.allows(host.fields))
         return f"No agent with room meets {some_of([rule for rule, _ in broken.most_common()])}."

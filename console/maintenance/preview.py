@@ -75,8 +75,8 @@ class Capacity:
     awaited: int = 0
     unplaced: Sequence[Unplaced] = ()
     unchecked: Sequence[str] = ()
-    below_minimum: int = 0
-    """How many apps would be below their minimums until their tasks had started elsewhere."""
+    downtime: bool = False
+    """Whether an app would be down, or below its minimum, until its tasks had started elsewhere."""
     in_doubt: bool = False
 
     @property
@@ -86,7 +86,7 @@ class Capacity:
             return "not known yet", "warn"
         if not self.enough:
             return "too little", "bad"
-        if self.below_minimum:
+        if self.downtime:
             return "only after downtime", "warn"
         return ("not fully checked", "warn") if self.unchecked else ("enough", "good")
 
@@ -257,6 +257,13 @@ def _find_reasons(lines: list[NodeLine]) -> None:
 def _capacity(found: Preview, emptied: set[int]) -> list[Capacity]:
     """`emptied` are the nodes whose tasks need a place. The others that were chosen only take no new ones."""
     verdict, rooms = found.verdict, []
+    if any(line.under_way for line in found.lines):
+        # They need no consent now, but what they cost is no less.
+        in_contact = [line.node for line in found.lines if not (line.obstacle or line.dead)]
+        verdict = protection.judge(found.action, found.nodes, in_contact, verdict.consent)
+    hit = {
+        loss.app.cluster_id for loss in verdict.losses if loss.below_minimum or (loss.app.minimum == loss.after == 0)
+    }
     for cluster in dict.fromkeys(node.cluster for node in found.nodes):
         packed = pack(cluster, emptied, verdict.leaving, closed={node.pk for node in found.nodes})
         rooms.append(
@@ -269,7 +276,7 @@ def _capacity(found: Preview, emptied: set[int]) -> list[Capacity]:
                 awaited=packed.awaited,
                 unplaced=packed.unplaced,
                 unchecked=packed.unchecked,
-                below_minimum=sum(loss.app.cluster_id == cluster.pk for loss in verdict.short),
+                downtime=cluster.pk in hit,
                 in_doubt=cluster.pk in verdict.doubts,
             )
         )

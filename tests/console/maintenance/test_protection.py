@@ -11,10 +11,11 @@ from console.maintenance import actions
 from console.models.apps import App
 from console.models.history import AuditEntry
 from console.models.operations import Claim, Operation
-from console.operations import engine
+from console.operations import engine, lifecycle
 from console.operations.timing import TIMING
 from console.refresh.runner import sync_if_due, sync_now
 from console.rights import Actor
+from console.rollouts import actions as rollouts
 from providers.simulator.server import Fault, Reply
 from tests.filling import Page
 
@@ -94,6 +95,8 @@ def test_the_api_protects_apps_only_when_asked(fleet, api):
     assert "needs protect_apps" in api.post(f"{url}drain/", {"reason": "x", "accept_downtime": ["db"]}).text
     accepted = api.post(f"{url}drain/", asked | {"accept_downtime": ["db"]})
     assert accepted.status_code == 202
+    joining = api.post("/api/v1/nodes/-/maintenance-preview/", selection | {"protect_apps": True}).json()
+    assert (joining["refusal"], joining["capacity"][0]["enough"]) == (None, False)
     assert api.post(f"{url}drain/", {"reason": "again"}).json()["id"] == accepted.json()["id"]
     assert api.post(f"/api/v1/nodes/{fleet['b'].pk}/drain/", {"reason": "as released"}).status_code == 202
 
@@ -216,6 +219,25 @@ def test_a_dead_node_is_evacuated_with_no_consent_unless_it_comes_back(fleet, cl
     clock.pass_seconds(20)
     assert "db would go from 1 to 0" in run(fleet, clock, operation).error
     assert (drains_sent(fleet), fleet.site.sent()) == (0, [])
+
+
+@slow
+def test_reactivating_says_which_rollout_left_the_node_out(fleet, clock, operator):
+    fleet.mesos.hold_drains = True
+    clock.pass_seconds(120)
+    fleet.sync()
+    rollout = rollouts.start(ME, "drain", [fleet["b"]], reason="new kernel")
+    run(fleet, clock, rollout.operation, turns=6)
+    stuck = rollout.members.get().operation
+    clock.pass_seconds(4 * TIMING.deadline)
+    run(fleet, clock, stuck, turns=3)
+    lifecycle.resolve(ME, stuck, "It hangs.")
+    fleet.mesos.finish_drain(fleet.agents["b"])
+    fleet.sync()
+    said = f"{rollout} left b out of service."
+    assert all(text in page_for(operator, fleet, "b", "reactivate").text for text in (said, "It hangs.", "new kernel"))
+    assert said in command("reactivate", "b")
+    assert said not in page_for(operator, fleet, "b", "reactivate").text
 
 
 @slow
