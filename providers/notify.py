@@ -8,10 +8,9 @@ import ssl
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
-from urllib.parse import unquote, urlsplit
 
 from providers.errors import ConfigError, ProviderError
-from providers.net import http
+from providers.net import http, urls
 from providers.net.deadline import Deadline
 from providers.text import clean
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 Tone = Literal["info", "warning", "failure"]
 
 TIMEOUT_SECONDS = 20
-MAX_URL_LENGTH = 4000
+MAX_URL_LENGTH = urls.MAX_URL_LENGTH
 _WEBHOOK = "Webhook"
 _WEBHOOK_ROOM = 32_000
 _BAD_MESSAGE = (400, 413, 422)
@@ -66,14 +65,13 @@ def _load(url: str) -> "apprise.NotifyBase | None":
     """Apprise's service for the URL, or None for a plain webhook."""
     import apprise  # loads over a hundred plug-ins, which most processes never need
 
-    if len(url) > MAX_URL_LENGTH or not url.isprintable():
-        raise ConfigError(f"The URL must be one line of at most {MAX_URL_LENGTH:,} characters.")
+    urls.require_one_line(url)
     asset = apprise.AppriseAsset(app_id="Moorage", app_desc="Moorage", allow_templates=False)
     try:
         service = apprise.Apprise.instantiate(url, asset=asset)
     except Exception:  # a plug-in's own parser may raise anything, and quote the URL
         service = None
-    if service is None and not _is_web_address(url):
+    if service is None and not urls.is_web_address(url):
         raise ConfigError(
             "Apprise does not know this kind of URL, or a part of it is missing. "
             "Examples: slack://TOKEN_A/TOKEN_B/TOKEN_C, mailtos://USER:PASSWORD@example.com, https://example.com/hook."
@@ -81,14 +79,6 @@ def _load(url: str) -> "apprise.NotifyBase | None":
     if service is not None and not re.search(r"[?&]overflow=", url):
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
     return service
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
-    except ValueError:
-        return False
 
 
 def _post(url: str, payload: dict[str, str]) -> None:
@@ -104,9 +94,9 @@ def _post(url: str, payload: dict[str, str]) -> None:
                 return
             status, said = reply.status, reply.explanation()
     except http.HttpError as error:
-        raise ProviderError(f"{refusal}: {_scrub(str(error), url)}.") from None
+        raise ProviderError(f"{refusal}: {urls.scrub(str(error), url)}.") from None
     hint = ", a redirect, which is not followed" if 300 <= status < 400 else ""
-    raise (MessageRejected if status in _BAD_MESSAGE else ProviderError)(f"{refusal}: {_scrub(said, url)}{hint}.")
+    raise (MessageRejected if status in _BAD_MESSAGE else ProviderError)(f"{refusal}: {urls.scrub(said, url)}{hint}.")
 
 
 def _notify(service: "apprise.NotifyBase", url: str, title: str, body: str, tone: Tone) -> None:
@@ -131,7 +121,7 @@ def _notify(service: "apprise.NotifyBase", url: str, title: str, body: str, tone
     if result:
         return
     logged = next((entry.message for entry in result.logs()), result.status.name.capitalize())
-    said = _scrub(next(filter(None, map(_cause, errors)), logged), url)
+    said = urls.scrub(next(filter(None, map(_cause, errors)), logged), url)
     if reached:
         raise PartlyDelivered(clean(f"Only some of its recipients got the message: {said}", 500))
     kind = ProviderError
@@ -164,12 +154,3 @@ def _cause(error: BaseException) -> str:
         case OSError(strerror=str(reason)):
             return f"{reason.lower()}."
     return ""
-
-
-def _scrub(text: str, url: str) -> str:
-    """Remove the URL's parts from the text, since any of them may be the secret."""
-    rest = url.partition("://")[2]
-    parts = {form for part in re.split(r"[/:@?&=,#]", rest) for form in (part, unquote(part)) if len(form) > 3}
-    for part in sorted(parts, key=len, reverse=True):
-        text = text.replace(part, "…")
-    return text

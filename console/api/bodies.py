@@ -16,9 +16,9 @@ from console.errors import Refused
 _MOST_ITEMS = 10_000
 
 
-def read_body(request: HttpRequest, *, exact: bool = False) -> dict[str, Any]:
+def read_body(request: HttpRequest, *, exact: bool = False, limit: int | None = None) -> dict[str, Any]:
     """A JSON object that both databases can store. No body at all counts as an empty one."""
-    raw = _read_bytes(request)
+    raw = _read_bytes(request, limit or settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
     # Some clients send `null`, or an empty form, with a DELETE.
     if not raw.strip() or (request.method == "DELETE" and b"{" not in raw):
         return {}
@@ -30,8 +30,7 @@ def read_body(request: HttpRequest, *, exact: bool = False) -> dict[str, Any]:
     return body
 
 
-def _read_bytes(request: HttpRequest) -> bytes:
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+def _read_bytes(request: HttpRequest, limit: int) -> bytes:
     try:
         if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
             # Django reads nothing of a body that has no length.

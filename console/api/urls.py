@@ -1,7 +1,7 @@
 from django.urls import URLPattern, path, re_path, register_converter
 from django.urls.converters import StringConverter
 
-from console.api import custom, discovery, health, metrics, status, switches
+from console.api import callback, custom, discovery, health, metrics, status, switches
 from console.api.base import UnknownPath
 from console.api.schema import SchemaView
 from console.api.views import views_by_path
@@ -28,6 +28,7 @@ urlpatterns: list[URLPattern] = [
     path("api/v1/", discovery.CoreVersion.as_view()),
     path("api/v1/status/", status.Components.as_view()),
     path("api/v1/status/<str:name>/", status.OneComponent.as_view()),
+    path("api/v1/operations/<int:pk>/callback/", callback.Callback.as_view()),
     *(path(route, view.as_view()) for route, view in views_by_path().items()),
     path("api/<group:group>/", discovery.Group.as_view()),
     path("api/<group:group>/v1/", discovery.GroupVersion.as_view()),

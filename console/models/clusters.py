@@ -72,6 +72,13 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
         "follow the event stream", default=True, help_text="Shows tasks' changes at once, on Mesos 1.0 and later."
     )
 
+    # What a rollout calls for each node: {"url": ...}, and as much of that as may be shown.
+    hook_credentials = SealedField()
+    hook_origin = models.CharField(max_length=300, blank=True, editable=False)
+    hook_minutes = models.PositiveIntegerField(default=60, editable=False)
+    # This console as the hook reaches it, where that is not MOORAGE_PUBLIC_URL.
+    hook_console_url = models.CharField(max_length=300, blank=True, editable=False)
+
     mesos_name = models.CharField(max_length=255, blank=True, editable=False)
     mesos_version = models.CharField(max_length=255, blank=True, editable=False)
     leader = models.CharField(max_length=300, blank=True, editable=False)

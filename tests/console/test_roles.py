@@ -55,6 +55,8 @@ def outcome(client, method, url):
 def expected(route, method, role, scope=None):
     """The refusals that would be right, or None if the request must get through."""
     allowed = TABLE[route].get("GET" if method == "HEAD" else method)
+    if TABLE[route].get("POST") == ("hook", None):  # it takes the token of one call, and nobody's own
+        return {401} if method == "POST" else {405}
     if route == "admin/login/" and role in ("viewer", "operator"):
         return {403}
     if method == "HEAD" and route.startswith("login/oidc/"):  # a link's preview must not use up a sign-in

@@ -5,8 +5,11 @@ from django.core.management import CommandParser
 
 from console.errors import NotFound, Refused
 from console.history import audit
-from console.management.base import MoorageCommand, piped_secrets
+from console.kinds.known_values import require_sources
+from console.management.base import MoorageCommand, piped_secret, piped_secrets
 from console.models.clouds import Cloud
+from console.models.clusters import Cluster
+from console.rollouts import hooks
 from console.sources.clusters import setup
 from providers.errors import ConfigError
 from providers.formats.mesos_config import read_cloud_config
@@ -17,12 +20,11 @@ PLAIN_OPTIONS = ("endpoint", "domain", "username", "tls", "interval", "timeout",
 
 
 class Command(MoorageCommand):
-    help = "Add a Mesos cluster."
+    help = "Add a Mesos cluster, or set the hook that its rollouts call."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        add = parser.add_subparsers(dest="verb", required=True).add_parser(
-            "add", help="store a cluster's settings; calls nobody"
-        )
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        add = verbs.add_parser("add", help="store a cluster's settings; calls nobody")
         add.add_argument("name", metavar="NAME")
         add.add_argument("endpoint", metavar="ENDPOINT", nargs="?", help="zk://h1,h2/path, or host:port or URLs")
         add.add_argument("--cloud", metavar="NAME", help="the cloud that its servers are in")
@@ -45,8 +47,37 @@ class Command(MoorageCommand):
         )
         marathon.add_argument("--marathon-token-file", metavar="FILE", help="holds a token, and is read at each use")
         marathon.add_argument("--marathon-ca-file", metavar="FILE", help="trust this CA alone")
+        hook = verbs.add_parser("hook", help="show, set or remove the URL that rollouts call; calls nobody")
+        hook.add_argument("name", metavar="NAME")
+        url = hook.add_mutually_exclusive_group()
+        url.add_argument("--url", default="", help="other users of this host can see it; prefer --url-stdin")
+        url.add_argument("--url-stdin", action="store_true", help="read the URL from standard input")
+        url.add_argument("--remove", action="store_true", help="forget the hook")
+        hook.add_argument("--minutes", type=int, metavar="N", help="for each node, until a person is called; first 60")
+        hook.add_argument("--console-url", metavar="URL", help="where the hook calls back; default: MOORAGE_PUBLIC_URL")
 
     def handle(self, *, name: str, **options: Any) -> None:
+        (self._hook if options["verb"] == "hook" else self._add)(name, options)
+
+    def _hook(self, name: str, options: dict[str, Any]) -> None:
+        require_sources(Cluster, [name])
+        cluster, actor = Cluster.objects.get(name=name), audit.shell_actor()
+        url = piped_secret("--url-stdin") if options["url_stdin"] else options["url"]
+        minutes, console = options["minutes"], options["console_url"]
+        if options["remove"]:
+            hooks.remove_hook(actor, cluster)
+        elif url or minutes is not None or console is not None:
+            hooks.set_hook(actor, cluster, url, minutes=minutes, console=console)
+        if not hooks.has_hook(cluster):
+            self.stdout.write(f"{cluster} has no hook.")
+            return
+        self.stdout.write(f"The hook of {cluster} is at {cluster.hook_origin}, with {cluster.hook_minutes} min a node.")
+        if address := hooks.console_url(cluster):
+            self.stdout.write(f"It calls back to {address}.")
+        else:
+            self.stderr.write("warning: it is sent no callback URL until --console-url or MOORAGE_PUBLIC_URL is set.")
+
+    def _add(self, name: str, options: dict[str, Any]) -> None:
         values = self._from_config(options["config"]) if options["config"] else {}
         values |= {key: options[key] for key in PLAIN_OPTIONS if options[key] is not None}
         if options["cloud"]:
