@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import console.models.base
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -35,6 +37,26 @@ class Migration(migrations.Migration):
             field=models.TextField(blank=True, editable=False),
         ),
         migrations.AddField(
+            model_name="cluster",
+            name="hook_console_url",
+            field=models.CharField(blank=True, editable=False, max_length=300),
+        ),
+        migrations.AddField(
+            model_name="cluster",
+            name="hook_credentials",
+            field=console.models.base.SealedField(blank=True, default="", editable=False),
+        ),
+        migrations.AddField(
+            model_name="cluster",
+            name="hook_minutes",
+            field=models.PositiveIntegerField(default=60, editable=False),
+        ),
+        migrations.AddField(
+            model_name="cluster",
+            name="hook_origin",
+            field=models.CharField(blank=True, editable=False, max_length=300),
+        ),
+        migrations.AddField(
             model_name="operation",
             name="awaits_sync",
             field=models.BooleanField(default=False),
@@ -43,6 +65,22 @@ class Migration(migrations.Migration):
             model_name="volume",
             name="protected",
             field=models.BooleanField(default=False),
+        ),
+        migrations.CreateModel(
+            name="HookAnswer",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("done", models.BooleanField()),
+                ("said_by", models.CharField(blank=True, max_length=150)),
+                ("message", models.TextField(blank=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "operation",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="hook_answer", to="console.operation"
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Rollout",
