@@ -15,6 +15,8 @@ from console.models.nodes import Node
 from console.models.snapshots import Snapshot
 
 UNFINISHED = ("queued", "running", "needs_attention")
+AWAITING_APPS = "well"
+"""The key of a recovery's last step."""
 
 
 class Step(msgspec.Struct, omit_defaults=True):
@@ -153,7 +155,9 @@ class Operation(Tracked):
 
     @property
     def only_watches(self) -> bool:
-        """An app's operation whose one request is behind it. It sends nothing more, so a person may stop its wait."""
+        """An app's operation or a recovery whose requests are behind it, so that a person may stop its wait."""
+        if self.kind == self.Kind.RECOVER:
+            return not self.finished and any(step.key == AWAITING_APPS for step in self.steps)
         on_app = self.kind in (self.Kind.SCALE, self.Kind.RESTART, self.Kind.KILL)
         return on_app and not self.finished and any(step.state == "done" for step in self.steps[:1])
 

@@ -140,7 +140,7 @@ def way_out(operation: Operation) -> str:
     if not operation.only_watches:
         return ""
     return (
-        " It only watches the tasks now. To free the app, choose Stop waiting on its page, run "
+        f" It only watches the tasks now. To free the {'app' if operation.app_id else 'node'}, choose Stop waiting on its page, run "
         f"`moorage operation resolve {operation.pk}`, or POST to /api/v1/operations/{operation.pk}/resolve/."
     )
 
@@ -151,7 +151,9 @@ def _stop_waiting(actor: Actor, operation: Operation, note: str) -> None:
     said += [f"At the last look: {step.note}" for step in waits if step.note]
     # A kill's request is done only once Mesos shows that the task has ended.
     state = State.SUCCEEDED if operation.kind == Operation.Kind.KILL else State.FAILED
-    if state == State.FAILED:
+    if operation.kind == Operation.Kind.RECOVER:
+        said[1:] = [step.note for step in waits[:-1]] + [f"At the last look: {waits[-1].note}"]
+    elif state == State.FAILED:
         definition = operation.app.definition() if operation.app else None
         known = definition and definition.deployment_id
         lock = f"As of the last sync, its deployment {known} locks" if known else "Any deployment still under way locks"

@@ -32,11 +32,13 @@ def start(
     snapshot: bool = False,
     accept_data_loss: bool = False,
     moves: Moves | None = None,
+    shown: str = "",
     key: str = "",
 ) -> Operation:
     """Store a recovery, or return the unfinished one that was asked the same.
 
     `moves` says where volumes that people attach go, or with None that they stay. The others go as proposed.
+    `shown` is the `digest` of the plan that the person agreed to.
     """
     require(actor, Role.OPERATOR, node)
     with audit.acting(actor):
@@ -50,6 +52,8 @@ def start(
         found = plan(node, moves)
         if found.obstacle:
             raise Conflict(found.obstacle)
+        if shown not in ("", found.digest):
+            raise Conflict("Its server or its volumes have changed since you were shown the plan. Check it again.")
         if snapshot and (why := found.no_snapshot):
             raise Conflict(why)
         draft = _draft(found, reason, snapshot, accept_data_loss)

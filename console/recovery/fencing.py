@@ -55,6 +55,10 @@ def require_fenced(turn: Turn) -> None:
     _require_no_hindrance(turn)
 
 
+def was_fenced(operation: Operation) -> bool:
+    return any(step.key == _FENCE and step.state == "done" for step in operation.steps)
+
+
 def awaits_attestation(operation: Operation) -> bool:
     """Whether a recovery has tried to fence its host, and has no confirmation."""
     if operation.finished or orders_of(operation).attestation:

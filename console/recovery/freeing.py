@@ -91,6 +91,7 @@ class _Child(RemoteChange):
             return None
         self.deadline_factor = math.inf  # the child has a deadline of its own
         if child.state == State.SUCCEEDED:
+            step.made = str(child.pk) if child.acted_at else ""
             return child.result or "Done."
         if child.finished:
             raise Failed(child.latest)

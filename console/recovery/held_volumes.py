@@ -1,7 +1,7 @@
 """What becomes of each volume of a dead node's server: it is released, moved or left."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import prefetch_related_objects
@@ -15,7 +15,7 @@ from console.models.nodes import Node
 from console.nodes.node_contents import attachments
 from console.recovery.lost_apps import LostApp
 from console.recovery.places import Places
-from console.volumes import eligibility
+from console.volumes import eligibility, naming
 from console.volumes.previews import PEER, best_first
 from console.workloads.mounters import Mounter
 from console.workloads.owners import Owners, owners_of
@@ -100,6 +100,17 @@ def redirect(node: Node, volumes: Sequence[HeldVolume], moves: Mapping[Volume, S
         if held.target:
             _require_able(node, held.volume, held.target, planned[held.target])
             planned[held.target] += 1
+
+
+def find_moves(node: Node, named: Iterable[tuple[str, str]]) -> dict[Volume, Server | None]:
+    """The `moves` that pairs of a volume's and a target's names mean. A blank target leaves the volume."""
+    moves: dict[Volume, Server | None] = {}
+    for name, target in named:
+        volume = naming.find_volume(name, node.cluster.cloud)
+        if volume in moves:
+            raise Refused(f"{volume} is named twice.")
+        moves[volume] = naming.find_server(target, volume.cloud) if target else None
+    return moves
 
 
 def _require_able(node: Node, volume: Volume, target: Server, planned: int) -> None:

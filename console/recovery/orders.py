@@ -73,4 +73,4 @@ class Orders(msgspec.Struct):
 
 
 def orders_of(operation: Operation) -> Orders:
-    return msgspec.convert(operation.params, Orders)
+    return msgspec.convert(operation.params, Orders, str_keys=True)

@@ -1,7 +1,9 @@
 """What recovering a node would do, from the mirror. The preview shows it, and the operation carries it out."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from console.maintenance.agent_changes import CONNECTED
 from console.models.clouds import Server, Volume
@@ -21,6 +23,10 @@ from console.servers.power import ASLEEP, why_not_stop
 from console.snapshots.actions import why_no_snapshot
 from console.words import counted, size_of, some_of
 
+MARKING_GONE = (
+    "The agent is marked gone, which cannot be undone, only if a scheduler would not replace a task otherwise."
+)
+
 
 @dataclass
 class Plan:
@@ -32,6 +38,26 @@ class Plan:
     apps: list[LostApp] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     local_volumes: list[LocalVolume] = field(default_factory=list)
+    is_dead: bool = False
+    digest: str = ""
+    """Of what is proposed, before a person's choices. It tells whether a preview still holds."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [self.node]
+
+    @property
+    def lost_at(self) -> datetime:
+        return lost_at(self.node)
+
+    @property
+    def stops_server(self) -> bool:
+        server = self.node.trusted_server
+        return server is not None and not is_powered_off(server) and server.status not in ASLEEP
+
+    @property
+    def may_free(self) -> bool:
+        return any(not held.obstacle for held in self.volumes)
 
     @property
     def leaving(self) -> list[HeldVolume]:
@@ -45,6 +71,8 @@ class Plan:
     @property
     def fence(self) -> str:
         server = self.node.trusted_server
+        if not self.is_dead:
+            return "Nothing is done to it."
         if server is None:
             return f"{why_no_server(self.node)} The recovery will wait for a person to attest that the host is off."
         if server.status in ASLEEP and not server.gone_at:
@@ -78,7 +106,7 @@ class Plan:
             server_id=server.server_id if server else "",
             was_off=is_powered_off(server),
             dead_agents=[agent.agent_id for agent in self.agents],
-            lost_at=lost_at(self.node),
+            lost_at=self.lost_at,
             snapshot=snapshot,
             accept_data_loss=accept_data_loss,
             local_volumes=[each.pk for each in self.local_volumes],
@@ -114,9 +142,12 @@ def plan(node: Node, moves: Mapping[Volume, Server | None] | None = None) -> Pla
     owners = [app for held in volumes if held.owners.current and not node.match_doubt for app in held.owners.apps]
     apps = lost_apps(node, owners, {each.app_id for each in local}, places)
     propose(node, volumes, apps, places)
+    found = Plan(node, hindrance(node.cluster), agents, volumes, apps, lost_routes(node, apps), local, is_dead=True)
+    fates = [(held.volume.pk, held.released, held.target_name) for held in volumes]
+    found.digest = hashlib.sha256(repr([found.fence, found.local_data, fates]).encode()).hexdigest()[:16]
     if moves:
         redirect(node, volumes, moves)
-    return Plan(node, hindrance(node.cluster), agents, volumes, apps, lost_routes(node, apps), local)
+    return found
 
 
 def sources_of(cluster: Cluster) -> list[Source]:

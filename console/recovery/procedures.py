@@ -47,7 +47,6 @@ def _allow_detach(turn: Turn) -> None:
     effect="The node's server is stopped, and only then are its volumes freed. Its tasks are replaced elsewhere. "
     "A node that has come back is left alone.",
     ended=_keep_outages,
-    brisk=True,
     before_detach=_allow_detach,
 )
 def recover(turn: Turn) -> str:
@@ -77,6 +76,8 @@ def recover(turn: Turn) -> str:
 def _outcome(turn: Turn, order: VolumeOrder) -> tuple[bool, str]:
     """Whether a volume has left the server, and a sentence that says what became of it."""
     step = next((each for each in turn.steps if each.key == freeing.step_key(order)), None)
+    if step and step.state == "done" and not step.made:
+        return True, f"{order.name} had left the server already."
     if step and step.state == "done":
         moved = f"Moved {order.name} to {order.target}, where nothing has mounted it."
         return True, moved if order.target_pk else f"Released {order.name}, for {order.driver} to attach."

@@ -11,7 +11,7 @@ from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
 from console.models.mesos import Agent
-from console.models.operations import Step
+from console.models.operations import AWAITING_APPS, Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, RemoteChange, Turn, WaitForSync, since
 from console.operations.watching import cluster_of, keep_watching, require_recent, require_sync
@@ -118,7 +118,7 @@ class _Replace(_Watch):
         if self._would_lose_data():
             return f"{done}The agent is not marked gone, since that would give up its local data."
         # Mesos takes up to 75 s to call an agent unreachable, and only then does a scheduler act.
-        has_waited = since(step.started_at) - step.unattended > TIMING.lost_request
+        has_waited = since(step.started_at) > TIMING.lost_request
         if needing := keepers or (holding if has_waited else self._never_replaced(holding)):
             require_recent(self.cluster, step)
             step.reference = _GIVE_UP
@@ -181,7 +181,7 @@ class _GiveUp(MarkGone):
 
 
 class _AwaitApps(_Watch):
-    key, label = "well", "Wait until its apps are well"
+    key, label = AWAITING_APPS, "Wait until its apps are well"
 
     def __init__(self, turn: Turn, orders: Orders, hopeless: Mapping[int, str]) -> None:
         super().__init__(turn, orders)
@@ -193,7 +193,7 @@ class _AwaitApps(_Watch):
             return "No app that was well depended on it."
         troubles = self.look(step, awaited, self.orders.routes)
         hoped_for = {app: why for app, why in troubles.items() if app.pk not in self._hopeless}
-        if hoped_for and since(step.started_at) - step.unattended < TIMING.deadline:
+        if hoped_for and since(step.started_at) < TIMING.deadline:
             self.hurry(step, hoped_for)
             raise self.wait(step, _some(list(hoped_for.values())))
         require_recent(self.cluster, step)

@@ -12,6 +12,8 @@ from console.models.apps import App, AppProgress
 from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.mesos import app_url
+from console.models.nodes import Node
+from console.nodes.node_plan import CONNECTED
 from console.workloads.causes import Cause, causes_of
 
 ALARMS = ("app_down", "app_degraded")
@@ -25,6 +27,13 @@ class UnwellApp(NamedTuple):
     causes: list[Cause] | None
     """None where only its page can tell."""
     alarm: Finding | None
+
+    @property
+    def dead_node_pk(self) -> int | None:
+        """The lost host that is the cause, if one is."""
+        hosts = (each.subject for each in self.causes or () if isinstance(each.subject, Node))
+        dead = next((node.pk for node in hosts if not node.gone_at and node.agent_state not in CONNECTED), None)
+        return dead or (self.alarm.node_id if self.alarm and not any(c.subject for c in self.causes or ()) else None)
 
 
 class Doubt(NamedTuple):

@@ -66,16 +66,19 @@ def test_1_what_was_on_the_dead_host(home):
         shows(card(home, "Routes that lost a backend"), "checkout")
 
 
-def test_2_move_its_volume_to_a_healthy_node(home, demo):
+def test_2_get_the_dead_database_serving_again(home, demo):
     with within(home, clicks=3):
-        problem(home, "orders-db-data is attached").get_by_role("link", name="Evacuate").click()
-        expect(home.get_by_label("Stop the server first")).to_be_checked()
-        home.get_by_label("Reason").fill("The host is dead.")
-        home.get_by_role("button", name="Evacuate").click()
-        shows(home.locator(".headline"), "succeeded")
-        shows(home.locator("main"), "Its server is stopped", "Moved 1 volume")
-    home.goto(f"{demo.url}/apps/shop/?app=orders-db")
-    shows(home.locator("#verdict"), "1 of 1")
+        database = home.locator("#unwell li").filter(has_text="orders-db")
+        database.get_by_role("link", name="Recover its host").click(timeout=180_000)
+        shows(home.locator("#fence"), "data-01 is ACTIVE", "stopped first")
+        shows(home.locator("#volumes"), "orders-db-data", "released", "rexray")
+        home.get_by_role("button", name="Stop data-01 and recover").click()
+        expect(home.locator(".headline")).to_contain_text("succeeded", timeout=180_000)
+        shows(home.locator("#apps").get_by_role("row").filter(has_text="orders-db"), "1 of 1", "down for")
+        shows(home.locator("#afterwards"), "Bring it back", "Retire it")
+    [task] = demo.list("tasks", "app=orders-db", "state=TASK_RUNNING")
+    assert not task["node"].startswith("data-01")
+    assert [server["status"] for server in demo.list("servers", "name=data-01")] == ["SHUTOFF"]
 
 
 def test_3_diagnose_a_volume_that_is_stuck_detaching(home):

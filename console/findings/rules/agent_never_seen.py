@@ -13,7 +13,7 @@ from console.words import counted, some_of
     Cluster,
     title="Host lost before the first sync",
     explanation="Mesos has unreachable tasks on an agent that it no longer lists, and does not say which host that "
-    "was. A name pattern that selects the host's server makes it a node, which can then be evacuated.",
+    "was. A name pattern that selects the host's server makes it a node, which can then be recovered.",
 )
 def agent_never_seen(cluster: Cluster) -> Iterator[Problem]:
     for agent in unseen_agents(cluster):

@@ -1,15 +1,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import list_url, maintenance_url, row_url
 from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.nodes import Node
+from console.models.operations import Operation
 from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
+from console.nodes.node_plan import CONNECTED
 from console.nodes.readiness import STARTING
 from console.words import counted, some_of
 
@@ -19,7 +21,7 @@ from console.words import counted, some_of
     Cluster,
     title="Node not ready",
     explanation="Mesos has lost the host's agent, or the host has stopped reporting. Its page shows what was on it, "
-    "and where that runs now. If the host will not come back, move its volumes, then mark it gone or retire it.",
+    "and where that runs now. Recovering it stops its server, frees its volumes and waits for its apps.",
 )
 def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     not_ready = cluster.nodes.filter(ready__in=(Node.Ready.FALSE, Node.Ready.UNKNOWN), gone_at=None)
@@ -38,6 +40,9 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         "server__node", "volume", "volume__name", "volume__volume_id"
     ):
         volumes[node_id].append(Link(name or volume_id, row_url("volumes", pk)))
+    this_time = cluster.operations.filter(kind=Operation.Kind.RECOVER, created_at__gte=F("node__ready_since"))
+    not_in_vain = this_time.exclude(state__in=(Operation.State.CANCELLED, Operation.State.FAILED))
+    recoveries = {each.node_id: each for each in not_in_vain.only("cluster", "node", "state").order_by("pk")}
 
     for node in nodes:
         its_tasks, its_volumes, message = tasks[node.pk], volumes[node.pk], node.ready_reason
@@ -54,14 +59,19 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         if its_volumes:
             message += f" It holds {counted(len(its_volumes), 'volume')}: {some_of([v.label for v in its_volumes])}."
         severity = Severity.HIGH if has_worked else Severity.MEDIUM if its_volumes else Severity.LOW
-        yield Problem(node, severity, message, _remedy(node, bool(its_volumes)), its_volumes + its_tasks)
+        remedy = _remedy(node, bool(its_volumes or its_tasks), recoveries.get(node.pk))
+        yield Problem(node, severity, message, remedy, its_volumes + its_tasks)
 
 
-def _remedy(node: Node, holds_volumes: bool) -> Link:
+def _remedy(node: Node, held_anything: bool, recovery: Operation | None) -> Link:
+    if recovery:
+        return Link("Bring back or retire" if recovery.finished else "Follow recovery", recovery.get_absolute_url())
     if node.match_doubt:
         return Link("Pin its server", row_url("nodes", node.pk, "pin"))
-    if holds_volumes:
+    if held_anything and node.agent_state in CONNECTED:
         return Link("Evacuate", maintenance_url("evacuate", node.pk))
+    if held_anything:
+        return Link("Recover", row_url("nodes", node.pk, "recover"))
     if node.agent_state in ("disconnected", "unreachable", "awaited"):
         return Link("Mark gone", maintenance_url("mark_gone", node.pk))
     if not node.retire_reason and (node.static_name or node.from_cloud):

@@ -21,7 +21,7 @@ _STILL_A_HOST = Q(gone_at=None) | ~Q(ready_reason=NO_AGENT)
     Cloud,
     title="Volume on a dead host",
     explanation="No task can use the volume where it is, and no other server can attach it. Move it to a healthy "
-    "node. A host that Mesos has lost may still be writing to it: stop its server first.",
+    "node. A host that Mesos has lost may still be writing to it: recovering the node stops its server first.",
 )
 def volume_stranded(cloud: Cloud) -> Iterator[Problem]:
     # A dead node's agent is awaited again after a failover.
@@ -60,9 +60,11 @@ def _problem(location: Location, place: Place, suspects: set[int], missing_agent
         )
     else:
         message = f"{volume} {held} {node}, which is not ready. Its server is still {server.status}."
-    # An evacuation can stop the server first, which is also what lets Nova detach from one in ERROR.
+    # Both can stop the server first, which is also what lets Nova detach from one in ERROR.
     if node and in_service and place.may_be_writing and settled:
-        action = Link("Evacuate", maintenance_url("evacuate", node.pk))
+        action = Link("Recover", row_url("nodes", node.pk, "recover"))
+        if node.ready == Node.Ready.TRUE:
+            action = Link("Evacuate", maintenance_url("evacuate", node.pk))
     elif place.may_be_writing or place.obstacle or not settled:
         action = Link("Review", volume.get_absolute_url())
     else:

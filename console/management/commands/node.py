@@ -11,6 +11,7 @@ from console.history import audit
 from console.maintenance import actions, protection
 from console.maintenance.naming import find_node
 from console.maintenance.preview import HeldVolume, Preview, preview
+from console.management import recovering
 from console.management.app_base import AppCommand
 from console.management.following import run_to_end
 from console.models.clouds import Server, Volume
@@ -23,10 +24,12 @@ from console.scaling.naming import BY_NUMBER, find_apps
 from console.volumes import naming
 
 Kind = Operation.Kind
+_WITH_CLOUD = (Kind.EVACUATE, Kind.RECOVER, "attest")
 _HELP = {
     Kind.DRAIN: "kill its tasks, and start no new ones there",
     Kind.REACTIVATE: "let tasks start there again",
     Kind.EVACUATE: "drain it, or stop its server if it is dead; then move its volumes",
+    Kind.RECOVER: "stop a dead node's server, free its volumes, and wait until its apps are well",
     Kind.DEACTIVATE: "start no new tasks there",
     Kind.MARK_GONE: "have Mesos give up on it for good",
 }
@@ -40,7 +43,7 @@ def _move(text: str) -> tuple[str, str]:
 
 
 class Command(AppCommand):
-    help = "Drain, evacuate or reactivate a node, and wait until Mesos shows it."
+    help = "Drain, evacuate, reactivate or recover a node, and wait for the result."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
@@ -61,17 +64,27 @@ class Command(AppCommand):
                 action.add_argument(
                     "--accept-data-loss", action="store_true", help="the node's local volumes may be stranded or lost"
                 )
-            if kind == Kind.EVACUATE:
+            if kind == Kind.RECOVER:
+                recovering.add_arguments(action)
+            if kind in (Kind.EVACUATE, Kind.RECOVER):
                 action.add_argument(
                     "--move", type=_move, action="append", default=[], metavar="VOLUME=TARGET", help="where it goes"
                 )
                 action.add_argument("--leave", action="append", default=[], metavar="VOLUME", help="it stays attached")
+        attest = subparsers.add_parser("attest", help="say that a host is off, where its recovery cannot confirm it")
+        attest.add_argument("node", metavar="NODE")
+        attest.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell clusters apart")
+        attest.add_argument("--note", required=True, help="how you know; kept in the audit log")
 
     def handle(self, *args: Any, **options: Any) -> None:
         kind = options["action"].replace("-", "_")
-        node = self.synced_node(options["node"], options["cluster"], with_cloud=kind == Kind.EVACUATE)
-        operation = self._request(kind, node, options)
-        run_to_end(operation, self.stdout, "the node")
+        node = self.synced_node(options["node"], options["cluster"], with_cloud=kind in _WITH_CLOUD)
+        if kind == Kind.RECOVER:
+            recovering.recover(self, node, options)
+        elif kind == "attest":
+            recovering.attest(self, node, options)
+        else:
+            run_to_end(self._request(kind, node, options), self.stdout, "the node")
 
     def synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
         """Sync first, since no worker may have."""

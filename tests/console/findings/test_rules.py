@@ -46,7 +46,7 @@ def test_a_dead_node_names_the_tasks_and_volumes_that_it_had(estate, death):
     estate.sync()
     (finding,) = estate.findings("node_not_ready")
     assert finding.message.endswith("It had 1 task: web. It holds 1 volume: data.")
-    assert ([link["label"] for link in finding.links], finding.action_label) == (["data", "web.1"], "Evacuate")
+    assert ([link["label"] for link in finding.links], finding.action_label) == (["data", "web.1"], "Recover")
     assert subjects(estate, "volume_stranded") == [("data", "high")]
 
 

@@ -75,7 +75,7 @@ def test_a_host_that_was_dead_at_the_first_sync_is_urgent_and_so_is_its_volume(i
     incident.sync()
     assert severities(incident, "node_not_ready", "volume_stranded", "agent_never_seen") == [["high"], ["high"], []]
     (finding,) = incident.findings("node_not_ready")
-    assert ("It had 1 task: db." in finding.message, finding.action_label) == (had_tasks, "Evacuate")
+    assert ("It had 1 task: db." in finding.message, finding.action_label) == (had_tasks, "Recover")
     incident.mesos.reconnect(incident.agents["a"])
     incident.sync()
     assert (incident.names(), severities(incident, "node_not_ready", "volume_stranded")) == (["a", "b"], [[], []])

@@ -16,10 +16,11 @@ from console.operations import lifecycle
 from console.recovery import actions
 from console.recovery.downtime import outages
 from console.recovery.plan import plan
+from console.refresh.runner import sync_now
 from console.volumes import volume_actions
 from providers.simulator.server import Fault, Reply
 
-slow = pytest.mark.slow
+slow, long = pytest.mark.slow, pytest.mark.long
 STOP, DETACH = "POST .*/servers/.*/action", "DELETE .*/os-volume_attachments/"
 
 
@@ -74,7 +75,7 @@ def test_it_is_refused_for_a_live_node_and_while_moorage_cannot_tell(outage):
     assert not Operation.objects.exists()
 
 
-@slow
+@long
 @pytest.mark.parametrize("trouble", ["failover", "silence", "stale"])
 def test_it_looks_again_just_before_it_acts(outage, trouble):
     outage.kill()
@@ -84,7 +85,8 @@ def test_it_looks_again_just_before_it_acts(outage, trouble):
         outage.mesos.load_registry()
     else:
         outage.mesos.leader.faults.append(Fault("/slaves" if trouble == "silence" else "/state", reply=Reply(503)))
-        outage.turn(operation, after=1) if trouble == "stale" else None
+    if trouble == "stale":
+        assert sync_now(outage.cluster).error
     assert outage.clock.run(operation).state == "failed"
     assert outage.site.sent() == []
 
@@ -118,7 +120,7 @@ def test_no_volume_leaves_a_server_that_somebody_has_started_again(outage, after
     assert (outage.holders(outage.data), outage.site.a.status) == (["a"], "ACTIVE")
 
 
-@slow
+@long
 @pytest.mark.parametrize("trouble", ["fail", "stick", "SUSPENDED"])
 def test_a_stop_that_is_not_confirmed_needs_attention(outage, trouble):
     outage.kill()
@@ -148,6 +150,7 @@ def test_a_persons_word_stands_in_for_the_clouds_until_the_host_shows_otherwise(
     assert AuditEntry.objects.filter(action="attest host is off", detail__contains="Pulled its plug").exists()
     outage.run(operation, until="free")
     if comes_back:  # after the recovery has asked for the detach, and before that has had its turn
+        outage.marathon.hold_kills = True
         outage.mesos.reconnect(outage.agents["a"])
     outage.run(operation)
     assert "moorage attested that the host is off: Pulled its plug." in operation.result
@@ -156,7 +159,7 @@ def test_a_persons_word_stands_in_for_the_clouds_until_the_host_shows_otherwise(
     )
 
 
-@slow
+@long
 def test_a_server_that_may_be_a_strangers_is_neither_stopped_nor_robbed(outage):
     node = outage.kill()
     changes.update(node, match_doubt="Its name is another's.")
@@ -171,7 +174,7 @@ def test_a_server_that_may_be_a_strangers_is_neither_stopped_nor_robbed(outage):
     assert outage.site.sent() == []
 
 
-@slow
+@long
 def test_a_node_with_no_server_waits_for_a_word_or_a_pin(outage):
     node_actions.pin_match(outage.kill(), None, SYSTEM)
     operation = outage.run(outage.recover())
@@ -221,7 +224,7 @@ def test_the_plan_sends_each_volume_where_its_app_runs_or_may_run(outage):
             outage.recover(moves={site[volume]: site[target]})
 
 
-@slow
+@long
 @pytest.mark.parametrize(
     ("target", "error"),
     [("c", ""), ("b", "wiki runs on c, but its volume wiki is on b."), (None, "not freed, and wiki needs it.")],
@@ -266,7 +269,7 @@ def test_local_data_is_given_up_only_with_consent(outage, consent):
         assert "Its data is on the dead host's own disk." in operation.error
 
 
-@slow
+@long
 @pytest.mark.parametrize("scheduler", ["marathon", "other"])
 def test_the_agent_is_marked_gone_for_a_scheduler_that_holds_on(outage, scheduler):
     if scheduler == "marathon":
@@ -294,7 +297,7 @@ def test_it_waits_neither_for_jobs_nor_for_what_was_unwell_before(outage):
     assert "first-run" not in operation.result
 
 
-@slow
+@long
 def test_it_ends_by_saying_which_app_did_not_come_back(outage):
     outage.kill()
     outage.db.crash = "The database is corrupt."
@@ -306,7 +309,7 @@ def test_it_ends_by_saying_which_app_did_not_come_back(outage):
     assert [write.method for write in outage.marathon.writes] == ["DELETE", "DELETE"]
 
 
-@slow
+@long
 def test_a_failed_release_ends_it_without_a_long_wait(outage):
     outage.kill()
     outage.cloud.misbehave("detach")
@@ -324,7 +327,7 @@ def test_it_can_be_cancelled_until_it_acts(outage):
         lifecycle.cancel(SYSTEM, operation)
 
 
-@slow
+@long
 @pytest.mark.parametrize("loss", ["lose_reply", "lose_request"])
 def test_it_survives_the_loss_of_each_request_or_reply(outage, loss):
     outage.add("/index", persistent=1024)

@@ -78,9 +78,9 @@ def test_the_overview_offers_move_only_once_the_server_cannot_be_writing(fleet, 
         return Finding.objects.get(kind="volume_stranded", gone_at=None).action_label
 
     fleet.kill("a")
-    assert offered() == "Evacuate"
+    assert offered() == "Recover"
     assert "/move/" not in text(operator.get("/"))
-    assert "Evacuate its node" in text(operator.get(fleet.site["held"].get_absolute_url()))
-    for status, action in [("ERROR", "Evacuate"), ("SUSPENDED", "Review"), ("SHUTOFF", "Move")]:
+    assert "Recover its node" in text(operator.get(fleet.site["held"].get_absolute_url()))
+    for status, action in [("ERROR", "Recover"), ("SUSPENDED", "Review"), ("SHUTOFF", "Move")]:
         fleet.site.a.status = status
         assert offered() == action

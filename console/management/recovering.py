@@ -1,0 +1,62 @@
+"""`moorage node recover` and `moorage node attest`."""
+
+from typing import Any
+
+from django.core.management import CommandParser
+
+from console.effects.recovery import of_recovery
+from console.errors import Conflict
+from console.history import audit
+from console.management.app_base import AppCommand
+from console.management.following import run_to_end
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.recovery import actions
+from console.recovery.held_volumes import find_moves
+from console.recovery.plan import plan
+from console.recovery.progress import progress
+
+
+def add_arguments(parser: CommandParser) -> None:
+    parser.add_argument("--snapshot", action="store_true", help="snapshot each volume before it leaves")
+    parser.add_argument(
+        "--accept-data-loss",
+        action="store_true",
+        help="give up the node's local volumes, so that their apps start anew",
+    )
+
+
+def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
+    moves = find_moves(node, [*options["move"], *((name, "") for name in options["leave"])])
+    choices = {"snapshot": options["snapshot"], "accept_data_loss": options["accept_data_loss"]}
+    operation = actions.under_way(node)
+    if operation and not (moves or any(choices.values())):
+        command.stdout.write(f"It is under way already, as {operation.requested_by} asked for it.")
+        _follow(command, operation)
+        return
+    shown = ""
+    if not operation:
+        found = plan(node, moves)
+        if why := found.obstacle or (options["snapshot"] and found.no_snapshot):
+            raise Conflict(why)
+        command.confirm(of_recovery(found, **choices), options["yes"])
+        shown = found.digest
+    actor = audit.shell_actor()
+    _follow(command, actions.start(actor, node, reason=options["reason"], moves=moves, shown=shown, **choices))
+
+
+def attest(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
+    operation = actions.under_way(node)
+    if operation is None:
+        raise Conflict(f"{node} is not being recovered. Run `moorage node recover` first.")
+    actions.attest(audit.shell_actor(), operation, options["note"])
+    _follow(command, operation)
+
+
+def _follow(command: AppCommand, operation: Operation) -> None:
+    try:
+        run_to_end(operation, command.stdout, "the node")
+    finally:
+        if operation.state in (Operation.State.SUCCEEDED, Operation.State.FAILED):
+            for line in progress(operation).apps:
+                command.stdout.write(f"  {line.order.name}: {line.downtime}")

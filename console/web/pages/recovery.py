@@ -1,0 +1,99 @@
+"""The preview from which a dead node's recovery starts, and a person's word that its host is off."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from console.models.clouds import Server, Volume
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.users import Role
+from console.operations import lifecycle
+from console.recovery import actions
+from console.recovery.held_volumes import HeldVolume
+from console.recovery.plan import MARKING_GONE, Plan, plan
+from console.volumes import naming
+from console.web.access import actor_of, requires
+from console.web.forms import form_methods, posted, refusals_on
+from console.web.operation_forms import OperationForm
+
+_MOST_SUGGESTIONS = 200
+
+
+class RecoveryForm(OperationForm):
+    snapshot = forms.BooleanField(
+        label="Snapshot each volume before it leaves",
+        required=False,
+        help_text="It keeps the disk as the crash left it. The apps stay down until the snapshots are made.",
+    )
+    accept_data_loss = forms.BooleanField(
+        label="Give up the local data, for good",
+        required=False,
+        help_text="The agent is marked gone, and each app starts elsewhere with none of it. Otherwise those apps stay "
+        "down until the host is back.",
+    )
+
+
+@requires(Role.OPERATOR)
+@form_methods
+def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
+    node, form = get_object_or_404(Node, pk=pk), RecoveryForm(posted(request))
+    if earlier := lifecycle.replayed(actor_of(request), request.POST.get("key", "")):
+        return redirect(earlier[0])
+    if running := actions.under_way(node):
+        messages.info(request, f"{running.requested_by} has asked for this already, so it was not started again.")
+        return redirect(running)
+    found = plan(node)
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(_start(request, form, found))
+    others = node.cluster.nodes.filter(ready=Node.Ready.TRUE, gone_at=None).exclude(server=None).order_by("name")
+    context = {
+        "form": form,
+        "plan": found,
+        "targets": [(held, _typed(request, held)) for held in found.volumes],
+        "candidates": others.values_list("name", flat=True)[:_MOST_SUGGESTIONS],
+        "earlier": node.operations.filter(kind=Operation.Kind.RECOVER, created_at__gte=found.lost_at).last(),
+        "marking_gone": MARKING_GONE,
+    }
+    return render(request, "recovery/preview.html", context)
+
+
+def _typed(request: HttpRequest, held: HeldVolume) -> str:
+    """What the person put in a volume's field. If they left it alone, that is what is proposed now."""
+    typed = request.POST.get(f"target-{held.volume.pk}", "").strip()
+    return held.target_name if typed == request.POST.get(f"proposed-{held.volume.pk}", "") else typed
+
+
+def _start(request: HttpRequest, form: RecoveryForm, found: Plan) -> Operation:
+    moves: dict[Volume, Server | None] = {
+        held.volume: naming.find_server(typed, held.volume.cloud) if typed else None
+        for held in found.volumes
+        if held.may_be_sent and (typed := _typed(request, held)) != held.target_name
+    }
+    return actions.start(
+        actor_of(request),
+        found.node,
+        snapshot=form.cleaned_data["snapshot"],
+        accept_data_loss=form.cleaned_data["accept_data_loss"],
+        moves=moves,
+        shown=request.POST.get("shown", ""),
+        **form.common(),
+    )
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def attest(request: HttpRequest, pk: int) -> HttpResponse:
+    operation = get_object_or_404(Operation, pk=pk)
+    actions.attest(actor_of(request), operation, request.POST.get("note", ""))
+    return redirect(operation)
+
+
+urlpatterns = [
+    path("nodes/<int:pk>/recover/", recover_page, name="node-recover"),
+    path("operations/<int:pk>/attest/", attest, name="operation-attest"),
+]
