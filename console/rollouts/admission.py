@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from console.db.bulk import batches
 from console.errors import Conflict
 from console.history import audit
 from console.maintenance.agent_changes import CONNECTED
@@ -25,7 +24,7 @@ from console.workloads.derivation import refresh_apps
 
 State = RolloutNode.State
 # Most turns find their nodes among the first few, and need not read the apps of all the rest.
-_JUDGED_TOGETHER = 100
+_FIRST_FEW = 100
 
 
 def admit(turn: Turn, step: Step, rollout: Rollout) -> dict[str, Hindrance]:
@@ -42,10 +41,11 @@ def admit(turn: Turn, step: Step, rollout: Rollout) -> dict[str, Hindrance]:
         zones[zone].append(pk)
     if zones:
         refresh_apps(rollout.cluster)
-    free, hindered = rollout.at_once - len(working), {}
+    free = rollout.at_once - len(working)
+    hindered: dict[str, Hindrance] = {}
     for pks in zones.values():
-        for some in batches(pks, _JUDGED_TOGETHER):
-            begun, found = _admit_among(turn, step, rollout, some, free)
+        for some in filter(None, (pks[:_FIRST_FEW], pks[_FIRST_FEW:])):
+            begun, found = _admit_among(turn, step, rollout, some, free, is_next=some[0] == pks[0])
             free, hindered = free - begun, hindered | found
             if not free:
                 return hindered
@@ -55,30 +55,30 @@ def admit(turn: Turn, step: Step, rollout: Rollout) -> dict[str, Hindrance]:
 
 
 def _admit_among(
-    turn: Turn, step: Step, rollout: Rollout, pks: Sequence[int], free: int
+    turn: Turn, step: Step, rollout: Rollout, pks: Sequence[int], free: int, is_next: bool
 ) -> tuple[int, dict[str, Hindrance]]:
-    waiting = rollout.members.filter(pk__in=pks, state=State.WAITING).select_related("node").order_by("pk")
+    """Those that cannot begin are sifted out first, so that the transaction stays short however many they are."""
+    waiting = list(rollout.members.filter(pk__in=pks).select_related("node").order_by("pk"))
     budgets = Budgets(rollout.cluster, [each.node_id for each in waiting if each.node_id], rollout.created_at)
-    begun, hindered = 0, {}
+    judge = _Judge(rollout, budgets)
+    hindered = {member: hindrance for member in waiting if (hindrance := judge.hindrance(member))}
+    begun = 0
     with turn.writing():
         if not Rollout.objects.filter(pk=rollout.pk, state=Rollout.State.RUNNING).exists():
             return 0, {}
-        leaving, changing = budgets.leaving_nodes(), changing_apps(rollout.cluster)
-        accepted = set(rollout.accepted.values_list("pk", flat=True))
-        for member in waiting.all():
-            node = member.node
-            if node is None or node.gone_at:
+        judge = _Judge(rollout, budgets)
+        still_waiting = set(rollout.members.filter(state=State.WAITING).values_list("pk", flat=True))
+        for member in (each for each in waiting if each.pk in still_waiting):
+            if member.node is None or member.node.gone_at:
                 members.update(member, state=State.SKIPPED, note="It had left the cluster before its turn.")
                 continue
-            # A node whose action is behind it is only put back, which costs its apps nothing.
-            losses = [] if member.action_done else budgets.losses([node.pk], leaving, accepted)
-            obstacle = obstacles(rollout.action, [node]).get(node.pk)
-            hindrance = Hindrance(obstacle, is_lasting=True) if obstacle else app_hindrance(losses, changing)
-            if hindrance := hindrance or _begin(rollout, member, node):
-                members.update(member, note=hindrance.why)
-                hindered[member.name] = hindrance
+            hindrance = hindered.get(member) or judge.hindrance(member) or _begin(rollout, member, member.node)
+            if hindrance:
+                hindered[member] = hindrance
+                # A passing reason changes all the time, and is not worth storing for thousands of nodes.
+                members.update(member, note=hindrance.why if is_next or hindrance.is_lasting else "")
                 continue
-            leaving.add(node.pk)
+            judge.leaving.add(member.node.pk)
             begun += 1
             if begun == free:
                 break
@@ -86,7 +86,27 @@ def _admit_among(
             # From now on the rollout has acted, so its operation can no longer be cancelled as if it had not.
             step.sent_at = timezone.now()
             turn.save()
-    return begun, hindered
+    return begun, {each.name: hindered[each] for each in waiting if each in hindered and each.pk in still_waiting}
+
+
+class _Judge:
+    """Says why a node cannot begin, as things stood when the judge was made."""
+
+    def __init__(self, rollout: Rollout, budgets: Budgets) -> None:
+        self._action, self._budgets = rollout.action, budgets
+        self._accepted = set(rollout.accepted.values_list("pk", flat=True))
+        self._changing = changing_apps(rollout.cluster)
+        self.leaving = budgets.leaving_nodes()
+
+    def hindrance(self, member: RolloutNode) -> Hindrance | None:
+        node = member.node
+        if node is None or node.gone_at:
+            return None
+        if obstacle := obstacles(self._action, [node]).get(node.pk):
+            return Hindrance(obstacle, is_lasting=True)
+        if member.action_done:  # it is only put back, which costs its apps nothing
+            return None
+        return app_hindrance(self._budgets.losses([node.pk], self.leaving, self._accepted), self._changing)
 
 
 def _begin(rollout: Rollout, member: RolloutNode, node: Node) -> Hindrance | None:

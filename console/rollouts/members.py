@@ -43,7 +43,8 @@ def left_out(rollout: Rollout) -> list[RolloutNode]:
 
 def left_out_warning(rollout: Rollout) -> str:
     if names := [member.name for member in left_out(rollout)]:
-        return f"Still out of service: {some_of(names, 50)}. Reactivate {'it' if len(names) == 1 else 'each'} when it is fit."
+        which = "it" if len(names) == 1 else "each"
+        return f"Still out of service: {some_of(names, 50)}. Reactivate {which} when it is fit."
     return ""
 
 

@@ -129,7 +129,7 @@ class _Work:
         return (Progress(each.steps) for each in others.exclude(pk=self.turn.operation.pk))
 
     def _excused(self) -> Counter[int]:
-        """The instances of nodes that are still out. One may have nowhere else to run, and its own node waits for it."""
+        """The instances of nodes still out. One may have nowhere else to run, and its own node waits for it."""
         excused: Counter[int] = Counter()
         for other in self._others():
             if other.baseline and other.has_sent_drain and not (other.has_put_back or other.has_stood_back):
