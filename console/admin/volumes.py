@@ -75,8 +75,16 @@ class VolumeActionForm(OperationForm):
 Start = Callable[[VolumeActionForm, Volume], Operation]
 
 
+def to_preview(route: str, chosen: QuerySet[Any]) -> HttpResponse:
+    """Go to the console's own preview for the one chosen row, so that the admin has the same warnings."""
+    pks = list(chosen.values_list("pk", flat=True)[:2])
+    if len(pks) != 1:
+        raise Refused(f"Choose one {chosen.model._meta.verbose_name} for this.")
+    return redirect(route, pks[0])
+
+
 class DeletedFilter(admin.SimpleListFilter):
-    """Leaves out deleted volumes unless they are asked for."""
+    """Leaves out deleted rows unless they are asked for."""
 
     title = parameter_name = "deleted"
 
@@ -94,11 +102,11 @@ class DeletedFilter(admin.SimpleListFilter):
 @admin.register(Volume)
 class VolumeAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "cloud", "status", "where", "last_operation", "size", "volume_type", "zone", "volume_id"]
-    list_filter = ["cloud", "status", "volume_type", DeletedFilter]
+    list_filter = ["cloud", "status", "volume_type", "protected", DeletedFilter]
     list_select_related = ["cloud"]
     search_fields = ["name", "volume_id"]
     ordering = ["name", "pk"]
-    actions = ["attach", "detach", "move", "delete"]
+    actions = ["attach", "detach", "move", "snapshot", "extend", "protect", "unprotect", "delete"]
     change_list_template = "volumes/admin_list.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
@@ -142,6 +150,22 @@ class VolumeAdmin(ReadOnlyAdmin):
             return volume_actions.move(admin_actor(request), volume, target, source, **form.about(volume))
 
         return self._ask_then(request, "move", chosen, start)
+
+    @admin.action(description="Take a snapshot")
+    def snapshot(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse:
+        return to_preview("volume-snapshot", chosen)
+
+    @admin.action(description="Extend")
+    def extend(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse:
+        return to_preview("volume-extend", chosen)
+
+    @admin.action(description="Protect")
+    def protect(self, request: HttpRequest, chosen: QuerySet[Any]) -> None:
+        for_each(request, chosen, lambda volume: volume_actions.protect(admin_actor(request), volume))
+
+    @admin.action(description="Unprotect")
+    def unprotect(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse:
+        return to_preview("volume-unprotect", chosen)
 
     @admin.action(description="Delete in the cloud")
     def delete(self, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse | None:

@@ -44,6 +44,10 @@ CLOUDS = Kind(
         Field("cross_zone_attach", bool, null=True),
         Field("volume_limit", int, null=True),
         Field("volume_zones", list, null=True),
+        Field("extends_attached", bool, null=True),
+        Field("quotas", dict),
+        Field("quotas_error", null=True),
+        Field("snapshots_error", null=True),
         VERSION,
     ],
     filters=[contains("q", "name", "auth_url", "region", "project_name")],
@@ -137,6 +141,7 @@ VOLUMES = Kind(
         Field("gone_at", datetime, null=True),
         Field("apps", list),
         Field("managed_by", null=True),
+        Field("protected", bool),
     ],
     filters=[
         contains("q", "name", "volume_id", "description"),

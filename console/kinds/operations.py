@@ -36,6 +36,8 @@ OPERATIONS = Kind(
         Field("cluster", path="cluster__name", null=True),
         Field("volume", path="volume__name", null=True),
         Field("volume_id", path="volume__volume_id", null=True),
+        Field("snapshot", path="snapshot__name", null=True),
+        Field("snapshot_id", path="snapshot__snapshot_id", null=True),
         Field("node", path="node__name", null=True),
         Field("source", path="source__name", null=True),
         Field("target", path="target__name", null=True),

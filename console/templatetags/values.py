@@ -18,10 +18,11 @@ NOTHING = mark_safe('<span class="muted">–</span>')
 TONES = {
     "good": "active running ready healthy succeeded in-use fresh ok serving online alive",
     "busy": "staging starting queued waiting attaching detaching reserved creating deleting build killing reboot "
-    "deploying",
+    "deploying extending",
     "warn": "stale unknown warning draining drained deactivated disconnected awaited shutoff suspended unrouted "
     "degraded short",
-    "bad": "failed failing error error_deleting lost unreachable unhealthy down needs_attention dropped not_ready",
+    "bad": "failed failing error error_deleting error_extending "
+    "lost unreachable unhealthy down needs_attention dropped not_ready",
 }
 TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
 # static/moorage/times.js keeps these words fresh, and must agree.

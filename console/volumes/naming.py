@@ -1,4 +1,4 @@
-"""Finds the one volume or server that a person means, or refuses and lists the candidates."""
+"""Finds the one volume, snapshot or server that a person means, or refuses and lists the candidates."""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ from django.db.models import F, Q, QuerySet
 from console.errors import NotFound, Refused
 from console.models.clouds import Cloud, Server, Volume
 from console.models.nodes import DELETED_STATUSES, Node
+from console.models.snapshots import Snapshot
 from providers.net.hostnames import as_address
 from providers.text import clean
 
-Row = TypeVar("Row", Server, Volume)
+Row = TypeVar("Row", Server, Volume, Snapshot)
 LISTED = 10
 SHORTEST_ID_PART = 4
 """Fewer characters would match some id by chance, and a slip of the finger must not pick a disk."""
@@ -42,6 +43,30 @@ def find_volume(text: str, cloud: Cloud | None = None) -> Volume:
     if len(text) >= SHORTEST_ID_PART:
         ways.append(Q(volume_id__icontains=text))
     return _only("volume", text, volumes, ways, lambda one: f"{one} ({one.volume_id}, {one.cloud})", "volume_id")
+
+
+def find_snapshot(
+    text: str, cloud: Cloud | None = None, volume: Volume | None = None, *, or_gone: bool = False
+) -> Snapshot:
+    """Find the one snapshot that a text names, as `find_volume` does a volume.
+
+    With `or_gone`, one that is gone will do, by its whole id or name, so that a delete can be repeated.
+    """
+    text = clean(text).strip()
+    snapshots = Snapshot.objects.filter(Q(cloud=cloud) if cloud else Q(), Q(volume=volume) if volume else Q())
+    snapshots = snapshots.select_related("cloud", "volume")
+    if text and or_gone:
+        named = snapshots.filter(Q(snapshot_id__iexact=text) | Q(name=text))
+        if (newest := named.order_by(F("gone_at").desc(nulls_first=True)).first()) and newest.gone_at:
+            return newest
+    ways = [Q(snapshot_id__iexact=text), Q(name=text), Q(name__iexact=text)]
+    if len(text) >= SHORTEST_ID_PART:
+        ways.append(Q(snapshot_id__icontains=text))
+
+    def describe(one: Snapshot) -> str:
+        return f"{one} ({one.snapshot_id}, of {one.volume or one.volume_ref}, {one.cloud})"
+
+    return _only("snapshot", text, snapshots.filter(gone_at=None), ways, describe, "snapshot_id")
 
 
 def find_server(text: str, cloud: Cloud) -> Server:

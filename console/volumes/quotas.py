@@ -70,6 +70,11 @@ def usage(cloud: Cloud, demand: Demand | None = None) -> list[Usage]:
     return [each for each in found if each.more or demand is None]
 
 
+def on_volumes(cloud: Cloud) -> list[Usage]:
+    """The quotas that a new volume of some type may run into."""
+    return [each for each in usage(cloud) if not each.name.startswith("snapshots")]
+
+
 def why_no_room(cloud: Cloud, demand: Demand) -> str:
     """Which quotas rule a demand out, or blank. One that is not known rules nothing out."""
     short = [each.shortfall for each in usage(cloud, demand) if each.exceeded]

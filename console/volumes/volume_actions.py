@@ -13,6 +13,7 @@ from console.errors import Conflict, Refused
 from console.history import audit, changes
 from console.models.base import Tracked
 from console.models.clouds import Cloud, Server, Volume
+from console.models.history import AuditEntry
 from console.models.locations import locate
 from console.models.nodes import Node
 from console.models.operations import Operation
@@ -121,6 +122,12 @@ def unprotect(actor: Actor, volume: Volume, *, reason: str = "") -> str:
     require(actor, Role.OPERATOR, volume)
     with audit.acting(actor):
         return _set_protection(actor, volume, False, reason)
+
+
+def protection_entry(volume: Volume) -> AuditEntry | None:
+    """Who protected a volume, when and why. None if it is not protected."""
+    entries = AuditEntry.objects.filter(kind=volume.KIND, object_id=volume.pk, action="protect volume")
+    return entries.order_by("pk").last() if volume.protected else None
 
 
 def submit_unless(obstacle: Callable[[], str], actor: Actor, draft: Operation, key: str) -> Operation:

@@ -13,6 +13,7 @@ from console.models.locations import locate
 from console.models.operations import Operation
 from console.models.users import Role
 from console.operations import lifecycle
+from console.snapshots.previews import consistency_warning, why_not_take
 from console.volumes import naming, previews, volume_actions
 
 LISTED_TARGETS = 100
@@ -50,6 +51,10 @@ class VolumeCreate(VolumeReason):
     zone = serializers.CharField(default="", allow_blank=True, max_length=255)
 
 
+class VolumeExtend(VolumeReason):
+    size = serializers.IntegerField(min_value=1, max_value=volume_actions.MAX_SIZE, help_text="In GB, to end with.")
+
+
 class VolumeDelete(VolumeReason):
     confirm = serializers.CharField(help_text="The volume's name, or its id if it has none.")
 
@@ -81,6 +86,10 @@ class VolumePreview(serializers.Serializer[Any]):
     holders = VolumeHolder(many=True)
     targets = VolumeTarget(many=True, help_text=f"At most {LISTED_TARGETS}, the likeliest first.")
     target_count = serializers.IntegerField()
+    snapshot_warning = serializers.CharField(allow_null=True, help_text="What a snapshot taken now would lack.")
+    snapshot_obstacle = serializers.CharField(allow_null=True, help_text="Why none can be taken, such as a quota.")
+    extend_obstacle = serializers.CharField(allow_null=True, help_text="Why it cannot be extended, whatever the size.")
+    delete_obstacle = serializers.CharField(allow_null=True)
 
 
 def _volume(call: Call) -> Volume:
@@ -124,18 +133,37 @@ def create(call: Call) -> Operation:
     return volume_actions.create(call.actor, **{**call.data, "cloud": naming.find_cloud(call.data["cloud"])})
 
 
+@action(VOLUMES, "extend", Role.OPERATOR, body=VolumeExtend, **STARTS)
+def extend(call: Call) -> Operation:
+    """Make the volume larger. Its file system must still be grown. It succeeds if it has that size already."""
+    return volume_actions.extend(call.actor, call.row, **call.data)
+
+
+@action(VOLUMES, "protect", Role.OPERATOR, body=VolumeReason)
+def protect(call: Call) -> None:
+    """Keep the volume from being deleted through Moorage. A delete that has sent nothing yet is cancelled."""
+    volume_actions.protect(call.actor, call.row, **call.data)
+
+
+@action(VOLUMES, "unprotect", Role.OPERATOR, body=VolumeReason)
+def unprotect(call: Call) -> None:
+    """Undo `protect`."""
+    volume_actions.unprotect(call.actor, call.row, **call.data)
+
+
 @deletes(VOLUMES, Role.OPERATOR, query=VolumeDelete, **STARTS)
 def delete(call: Call) -> Operation:
-    """Delete the volume and its data from the cloud."""
+    """Delete the volume and its data from the cloud. Refused if it is protected, or has snapshots."""
     return volume_actions.delete(call.actor, call.row, **call.data)
 
 
 @document(VOLUMES, "preview", Role.VIEWER, returns=VolumePreview, query=VolumePreviewQuery)
 def preview(call: Call) -> dict[str, Any]:
-    """Who may still be writing to the volume, and which servers could take it, as of the last sync."""
+    """Who may still be writing to the volume, which servers could take it, and what is ruled out, as last synced."""
     targets = previews.targets_for(call.row, call.data["q"])
     columns = ["server_id", "name", "node__name", "in_doubt"]
     listed = targets.values_list(*columns)[:LISTED_TARGETS]
+    holders = previews.holders_of(call.row)
     return {
         "location": str(locate(call.row)),
         "holders": [
@@ -149,8 +177,12 @@ def preview(call: Call) -> dict[str, Any]:
                 "app_warning": holder.app_warning or None,
                 "obstacle": holder.obstacle or None,
             }
-            for holder in previews.holders_of(call.row)
+            for holder in holders
         ],
         "targets": [dict(zip(("server_id", "name", "node", "in_doubt"), row, strict=True)) for row in listed],
         "target_count": targets.count(),
+        "snapshot_warning": consistency_warning(call.row) or None,
+        "snapshot_obstacle": why_not_take(call.row) or None,
+        "extend_obstacle": previews.why_not_extend(call.row) or None,
+        "delete_obstacle": previews.obstacle("delete", call.row, holders) or None,
     }

@@ -5,6 +5,7 @@ from django.core.management import CommandParser
 
 from console.errors import Refused
 from console.history import audit
+from console.management import snapshotting
 from console.management.base import MoorageCommand
 from console.management.following import run_to_end
 from console.models.clouds import Server, Volume
@@ -16,11 +17,12 @@ from providers.text import for_terminal
 
 
 class Command(MoorageCommand):
-    help = "Attach, detach, move, create or delete a volume, and wait for the cloud; or say whose it is."
+    help = "Attach, detach, move, create, snapshot, restore, extend, protect or delete a volume; or say whose it is."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
-            "VOLUME is an id, a unique part of one, or a name. TARGET is a node, or a server by name, id or address.\n"
+            "VOLUME or SNAPSHOT is an id, a unique part of one, or a name.\n"
+            "TARGET is a node, or a server by name, id or address.\n"
             "No worker is needed. The exit status is 0 only on success."
         )
         actions = parser.add_subparsers(dest="action", required=True)
@@ -50,9 +52,12 @@ class Command(MoorageCommand):
         for action in (attach, detach, move, create, delete, give, take_back):
             action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
             action.add_argument("--reason", default="", help="kept with the operation and in the audit log")
+        snapshotting.add_actions(actions)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if "app" in options:
+        if "run" in options:
+            options["run"](options, self.stdout)
+        elif "app" in options:
             self.stdout.write(self._say_whose(options))
         else:
             run_to_end(self._request(options), self.stdout, "the volume")
@@ -76,6 +81,8 @@ class Command(MoorageCommand):
         volume = find(options["volume"], naming.find_cloud(options["cloud"]) if options["cloud"] else None)
         if action == "delete":
             confirm = options["confirm"]
+            if confirm is None and not volume.gone_at and (kept := previews.why_kept(volume)):
+                raise Refused(kept)
             if confirm is None and sys.stdin.isatty():
                 name = for_terminal(str(volume))
                 for note in Note.objects.filter(kind=volume.KIND, object_id=volume.pk).order_by("pk"):

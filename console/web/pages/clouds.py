@@ -10,7 +10,7 @@ from console.mirror import schedule
 from console.models.clouds import Cloud, Server, Volume
 from console.models.users import Role
 from console.sources.clouds import setup
-from console.volumes import eligibility
+from console.volumes import eligibility, quotas
 from console.web.access import actor_of, requires
 from console.web.lists import list_page
 
@@ -31,6 +31,8 @@ def cloud_detail(request: HttpRequest, name: str) -> HttpResponse:
     counts = {"total": Count("pk"), "missing": Count("missing_since")}
     context = {
         "object": cloud,
+        "usage": quotas.usage(cloud),
+        "snapshot_count": cloud.snapshots.filter(gone_at=None).count(),
         "crosses_zones": eligibility.crosses_zones(cloud),
         "servers": servers.aggregate(
             **counts,

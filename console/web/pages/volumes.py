@@ -18,7 +18,7 @@ from console.models.locations import locate, places_of_each
 from console.models.operations import Inspection, Operation
 from console.models.users import Role
 from console.operations import lifecycle
-from console.volumes import eligibility, inspection, previews, volume_actions
+from console.volumes import eligibility, inspection, previews, quotas, volume_actions
 from console.volumes.diagnosis import IN_TRANSITION, Views, diagnose
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
@@ -28,7 +28,8 @@ from providers.text import clean
 
 SHOWN_OPERATIONS = 10
 SHOWN_TARGETS = 10
-STATUSES = ("available", "in-use", *IN_TRANSITION, "error", "error_deleting")
+_SHOWN_SNAPSHOTS = 10
+STATUSES = ("available", "in-use", *IN_TRANSITION, "error", "error_deleting", "error_extending")
 
 
 @require_safe
@@ -38,6 +39,7 @@ def volume_list(request: HttpRequest) -> HttpResponseBase:
         Control("cloud", "Cloud", clouds),
         Control("status", "Status", STATUSES),
         Control("attached", "Attached", YES_NO),
+        Control("protected", "Protected", YES_NO),
     ]
     context = {"has_clouds": bool(clouds)}
     return list_page(request, VOLUMES, "volumes/list.html", controls, context, prefetch=[places_of_each()])
@@ -48,6 +50,11 @@ def volume_detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = _about(_volume(pk))
     volume, current = context["object"], context["current"]
     context["operations"] = list(volume.operations.order_by("-pk")[:SHOWN_OPERATIONS])
+    snapshots = volume.snapshots.filter(gone_at=None)
+    context["snapshots"] = list(snapshots.order_by("-created_at", "-pk")[:_SHOWN_SNAPSHOTS])
+    context["snapshot_count"] = snapshots.count()
+    context["at_rest"] = not (current or previews.why_not_at_rest(volume))
+    context["protection"] = volume_actions.protection_entry(volume)
     lost = [holder for holder in context["holders"] if holder.warning and holder.node and holder.node.ready != "true"]
     context["to_evacuate"] = next((each for each in lost if not (current or each.root or each.node.gone_at)), None)
     if current and current.state == Operation.State.NEEDS_ATTENTION:
@@ -127,7 +134,8 @@ def create(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             return redirect(volume_actions.create(actor_of(request), **form.arguments()))
     types = sorted({name for names in Cloud.objects.values_list("volume_types", flat=True) for name in names})
-    return render(request, "volumes/create.html", {"form": form, "types": types})
+    limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones}
+    return render(request, "volumes/create.html", {"form": form, "types": types, "quotas": limits})
 
 
 def _preview(

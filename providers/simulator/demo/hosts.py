@@ -86,6 +86,19 @@ def add_volumes(cloud: SimulatedCloud, hosts: dict[str, Host], count: int) -> No
     ):
         kind, size = ("kafka-log", 750) if holder and holder.name.startswith("data") else ("image-cache", 100)
         add(f"{kind}-{number:02}", size, holder)
+    _add_snapshots_and_quotas(cloud)
+
+
+def _add_snapshots_and_quotas(cloud: SimulatedCloud) -> None:
+    named = {volume.name: volume for volume in cloud.volumes.values()}
+    for name, volume, days in (
+        ("orders-db-monthly", "orders-db-data", 23),
+        ("grafana-before-upgrade", "grafana-data", 9),
+        ("orders-db-weekly", "orders-db-data", 2),
+    ):
+        cloud.add_snapshot(name, named[volume], created=_ago(days=days), updated=_ago(days=days))
+    cloud.volume_quota, cloud.snapshot_quota = len(cloud.volumes) + 20, 25
+    cloud.gigabyte_quota = round(sum(volume.size for volume in cloud.volumes.values()), -3) + 8000
 
 
 def _ago(**how_long: float) -> datetime:

@@ -80,10 +80,20 @@ class OpenStackLab:
             for held in server["os-extended-volumes:volumes_attached"]:
                 if held["id"] in added:
                     self._force_detach(held["id"], server["id"])
+        self._delete_snapshots(added)
         for volume_id in added:
             if self._settled_status(volume_id):
                 self.admin("POST", f"cinder/volumes/{volume_id}/action", {"os-force_delete": {}})
         wait_for("volumes to be deleted", lambda: not added & {volume["id"] for volume in self.volumes()}, 120)
+
+    def _delete_snapshots(self, volume_ids):
+        def left():
+            listed = self.api.all("cinder/snapshots/detail", "snapshots")
+            return [snapshot["id"] for snapshot in listed if snapshot["volume_id"] in volume_ids]
+
+        for snapshot_id in left():
+            self.admin("POST", f"cinder/snapshots/{snapshot_id}/action", {"os-force_delete": {}})
+        wait_for("snapshots to be deleted", lambda: not left(), 120)
 
     def _force_detach(self, volume_id, server_id):
         status = self._settled_status(volume_id)

@@ -1,0 +1,103 @@
+"""The actions of `moorage volume` that keep data or make room: snapshots, extending and protection."""
+
+import sys
+from typing import Any
+
+from django.core.management.base import OutputWrapper
+
+from console.errors import Refused
+from console.history import audit
+from console.management.following import run_to_end
+from console.models.clouds import Cloud, Volume
+from console.models.history import Note
+from console.models.snapshots import Snapshot
+from console.snapshots import actions, previews
+from console.volumes import naming, volume_actions
+from console.volumes.previews import why_not_extend
+from providers.text import for_terminal
+
+Options = dict[str, Any]
+
+
+def add_actions(parsers: Any) -> None:
+    """Add them to the command's subparsers. Each sets `run`, which takes the options and where to write."""
+    snapshot = parsers.add_parser("snapshot", help="take a snapshot of a volume, attached or not")
+    restore = parsers.add_parser("restore", help="make a new volume from a snapshot")
+    delete = parsers.add_parser("delete-snapshot", help="delete a snapshot")
+    extend = parsers.add_parser("extend", help="make a volume larger")
+    protect = parsers.add_parser("protect", help="keep a volume from being deleted through Moorage")
+    unprotect = parsers.add_parser("unprotect", help="undo protect")
+    for action in (snapshot, extend, protect, unprotect):
+        action.add_argument("volume", metavar="VOLUME")
+    for action in (restore, delete):
+        action.add_argument("snapshot", metavar="SNAPSHOT")
+        action.add_argument("--volume", metavar="VOLUME", help="needed only to tell snapshots of one name apart")
+    snapshot.add_argument("--name", required=True, metavar="N", help="one that no other snapshot of the volume has")
+    restore.add_argument("--name", required=True, metavar="N", help="of the new volume")
+    restore.add_argument("--size", type=int, metavar="GB", help="if it is to be larger than the snapshot")
+    delete.add_argument("--confirm", metavar="NAME", help="the snapshot's name, typed again")
+    extend.add_argument("--size", type=int, required=True, metavar="GB", help="the size to end with")
+    runs = {snapshot: _take, restore: _restore, delete: _delete, extend: _extend, protect: _mark, unprotect: _mark}
+    yes = {extend: "do not ask, even at a terminal", delete: "do not ask; --confirm is still needed"}
+    for action, run in runs.items():
+        action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
+        action.add_argument("--reason", default="", help="kept in the audit log")
+        action.add_argument("--yes", action="store_true", help=yes.get(action, "accepted, though nothing is asked"))
+        action.set_defaults(run=run)
+
+
+def _take(options: Options, out: OutputWrapper) -> None:
+    volume = _volume(options)
+    operation = actions.take(audit.shell_actor(), volume, options["name"], reason=options["reason"])
+    if warning := previews.consistency_warning(volume):
+        out.write(warning)
+    run_to_end(operation, out, "the volume")
+
+
+def _restore(options: Options, out: OutputWrapper) -> None:
+    name, size, reason = options["name"], options["size"], options["reason"]
+    run_to_end(actions.restore(audit.shell_actor(), _snapshot(options), name, size, reason=reason), out, "the snapshot")
+
+
+def _delete(options: Options, out: OutputWrapper) -> None:
+    snapshot, confirm = _snapshot(options, or_gone=True), options["confirm"]
+    if confirm is None and _may_ask(options):
+        for note in Note.objects.filter(kind=snapshot.KIND, object_id=snapshot.pk).order_by("pk"):
+            out.write(f"Note by {note.author}: {note.text}")
+        out.write(
+            f"This destroys a snapshot of {snapshot.volume or snapshot.volume_ref} in the cloud {snapshot.cloud}."
+        )
+        confirm = input(f"Type the snapshot's name ({for_terminal(str(snapshot))}): ")
+    operation = actions.delete(audit.shell_actor(), snapshot, confirm or "", reason=options["reason"])
+    run_to_end(operation, out, "the snapshot")
+
+
+def _extend(options: Options, out: OutputWrapper) -> None:
+    volume, size = _volume(options), options["size"]
+    if _may_ask(options) and size > volume.size and not why_not_extend(volume, size):
+        out.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
+        if input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
+            raise Refused("Nothing was changed.")
+    run_to_end(volume_actions.extend(audit.shell_actor(), volume, size, reason=options["reason"]), out, "the volume")
+
+
+def _mark(options: Options, out: OutputWrapper) -> None:
+    mark = volume_actions.protect if options["action"] == "protect" else volume_actions.unprotect
+    out.write(mark(audit.shell_actor(), _volume(options), reason=options["reason"]))
+
+
+def _may_ask(options: Options) -> bool:
+    return sys.stdin.isatty() and not options["yes"]
+
+
+def _cloud(options: Options) -> Cloud | None:
+    return naming.find_cloud(options["cloud"]) if options["cloud"] else None
+
+
+def _volume(options: Options) -> Volume:
+    return naming.find_volume(options["volume"], _cloud(options))
+
+
+def _snapshot(options: Options, or_gone: bool = False) -> Snapshot:
+    volume = None if options["volume"] is None else _volume(options)
+    return naming.find_snapshot(options["snapshot"], _cloud(options), volume, or_gone=or_gone)
