@@ -102,6 +102,10 @@ class Restore(Create, _OnSnapshot):
             raise Failed(f"Cinder says that the snapshot is {snapshot.status}, so it cannot be restored.")
         return super().prepare(step)
 
+    def demand(self) -> quotas.Demand:
+        snapshot = self.cloud.snapshots.get(snapshot_id=self.turn.params["snapshot_id"])
+        return previews.demand_to_restore(snapshot, self.turn.params["size"])
+
     def is_as_asked(self, volume: records.Volume, step: Step) -> bool:
         """Only this step's own. One that an earlier restore made may have been written to since."""
         return (MARK, step.reference) in volume.metadata

@@ -69,6 +69,9 @@ class VolumeAndServer:
 
 
 class CloudChange(RemoteChange):
+    likely_culprit = "nova-compute on the server's host"
+    """The service to check first when a request hangs."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
 
@@ -176,7 +179,7 @@ class CloudChange(RemoteChange):
             raise Wait(
                 f"The request hung, and the cloud shows no sign of it. {step.reply_error}",
                 "The request may still wait in a queue, so Moorage does not repeat it. Have the cloud's operator "
-                "check its services, above all nova-compute on the server's host. If they are up and nothing comes "
+                f"check its services, above all {self.likely_culprit}. If they are up and nothing comes "
                 "of it, resolve this operation and ask again.",
             )
         if since(step.sent_at) < TIMING.lost_request:

@@ -20,6 +20,8 @@ MARK = "moorage-operation"
 
 
 class ThroughCinder(CloudChange):
+    likely_culprit = "Cinder's"
+
     def unsettled(self, volume: records.Volume) -> Wait:
         views = Views(volume.status, [])
         self.turn.values["views"] = msgspec.to_builtins(views)
@@ -60,7 +62,7 @@ class Create(ThroughCinder):
         params = self.turn.params
         namesakes = self.client.volumes_named(params["name"])
         if not namesakes:
-            self.require_room(lambda: quotas.for_volume(self.cloud, params["size"], params["volume_type"]))
+            self.require_room(self.demand)
             return None
         first = namesakes[0]
         if len(namesakes) > 1 or not self.is_as_asked(first, step):
@@ -89,6 +91,9 @@ class Create(ThroughCinder):
                 return None
             step.made = found[0].volume_id
         return self._when_ready(step.made)
+
+    def demand(self) -> quotas.Demand:
+        return quotas.for_volume(self.cloud, self.turn.params["size"], self.turn.params["volume_type"])
 
     def is_as_asked(self, volume: records.Volume, step: Step) -> bool:
         """Whether an earlier operation made it for the same request."""

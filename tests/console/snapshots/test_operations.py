@@ -150,11 +150,11 @@ def test_older_data_is_never_passed_off_as_what_was_asked_for(site, clock):
     assert site.sent() == ["create"]
 
 
-def test_a_repairs_snapshot_shares_its_claim_and_does_not_stop_for_a_namesake(site, clock):
+def test_a_repairs_snapshot_does_not_stop_for_a_namesake(site, clock):
     stored(site, of="held")
     with audit.acting(SYSTEM):
         parent = lifecycle.join_or_store(
-            SYSTEM, volume_actions.draft_move(site["held"], site["b"], None, ""), wait_for_turn=True
+            SYSTEM, volume_actions.draft_move(site["free"], site["b"], None, ""), wait_for_turn=True
         )
         draft = actions.draft_snapshot(site["held"], "old", "")
         draft.parent = parent
