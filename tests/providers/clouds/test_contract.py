@@ -99,6 +99,38 @@ def test_listings_and_look_ups(client, world, monkeypatch):
         client.list_attachments(NOBODY)
 
 
+def test_a_snapshots_life(client, world):
+    def used():
+        return {quota.name: quota.used for quota in client.list_quotas()}
+
+    volume_id, before = new_volume(client, world), used()
+    taken = client.create_snapshot(volume_id, "contract", "why")
+    assert (taken.status, taken.name, taken.description, taken.size) == ("creating", "contract", "why", world.size)
+    until(lambda: client.get_snapshot(taken.snapshot_id).status == "available", 90, "the snapshot", 0.2)
+    assert (client.list_snapshots(volume_id), client.list_snapshots(NOBODY)) == (
+        [client.get_snapshot(taken.snapshot_id)],
+        [],
+    )
+    space = world.size if client.dialect == "openstack" else 0
+    assert (used()["snapshots"], used()["gigabytes"]) == (before["snapshots"] + 1, before["gigabytes"] + space)
+    with pytest.raises(CloudRefused, match="have snapshots"):
+        client.delete_volume(volume_id)
+
+    copy = client.get_volume(new_volume(client, world, snapshot_id=taken.snapshot_id))
+    assert copy.snapshot_id == taken.snapshot_id
+    assert client.extends_attached_volumes() == (client.dialect == "openstack")
+    if client.dialect == "openstack":
+        with pytest.raises(CloudRefused, match="must be greater than current size"):
+            client.extend_volume(volume_id, world.size)
+        client.extend_volume(volume_id, world.size + 1)
+        assert reaches(client, volume_id, "available").size == world.size + 1
+
+    client.delete_snapshot(taken.snapshot_id)
+    until(lambda: client.get_snapshot(taken.snapshot_id) is None, 90, "the delete", 0.2)
+    with pytest.raises(NotFound):
+        client.delete_snapshot(taken.snapshot_id)
+
+
 def test_a_volumes_life(client, world):
     holder, other, key = world.servers["server-003"], world.servers["server-004"], uuid.uuid4().hex
     volume_id = new_volume(client, world, volume_type="SSD", metadata={"operation": key})
