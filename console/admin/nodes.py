@@ -11,6 +11,7 @@ from console.effects.recovery import of_recovery
 from console.maintenance import node_actions
 from console.models.nodes import Node, NodeTimers
 from console.models.operations import Operation
+from console.web.pages.rollout_start import preview_url
 
 # They must fit in an address.
 _MAX_SELECTED = 200
@@ -31,7 +32,7 @@ class NodeAdmin(ReadOnlyAdmin):
     list_filter = ["cluster", "ready", "match", "has_kubelet", ("gone_at", admin.EmptyFieldListFilter)]
     list_select_related = ["cluster", "server"]
     search_fields = ["name", "address", "server__name", "server__server_id"]
-    actions = ["drain", "evacuate", "reactivate", "pin", "unpin"]
+    actions = ["drain", "evacuate", "reactivate", "roll_out", "pin", "unpin"]
 
     @admin.action(description="Drain")
     def drain(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
@@ -60,6 +61,10 @@ class NodeAdmin(ReadOnlyAdmin):
                 return question
         for_each(request, chosen, act)
         return None
+
+    @admin.action(description="Start a rollout")
+    def roll_out(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse:
+        return redirect(preview_url(request, nodes.values_list("pk", flat=True)))
 
     @admin.action(description="Pin to the present server")
     def pin(self, request: HttpRequest, nodes: QuerySet[Node]) -> None:

@@ -106,6 +106,11 @@ class Budgets:
         self._killed = Counter(doomed[pk] for pk in running)
         return {*spent, *draining}
 
+    def placements(self) -> dict[App, _ByNode]:
+        """Each app's available instances, by node. For judging thousands of nodes, where `losses` would be slow."""
+        apps = {id(app): app for on_node in self._apps_on.values() for app in on_node}
+        return {app: self._available[app.framework_id, app.name] for app in apps.values()}
+
     def losses(
         self, node_pks: Collection[int], leaving: Collection[int] = (), accepted: Collection[int] = ()
     ) -> list[Loss]:

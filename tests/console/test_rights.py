@@ -65,6 +65,7 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
         "node": node,
         "nodes": [node],
         "subject": node,
+        "member": rows["rollouts"].members.first(),
         "source": rows["clusters"],
         "type_": rows["resource-types"],
         "volume": operation.volume,

@@ -1,0 +1,185 @@
+"""What a rollout would meet, from the mirror, in a number of queries that does not grow with its nodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from console.effects.base import Effect, listed
+from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.models.apps import App
+from console.models.clusters import Cluster
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.rollouts import Rollout
+from console.rollouts import actions
+from console.rollouts.conditions import stale_source
+from console.rollouts.hooks import has_hook
+from console.words import counted, some_of
+from console.workloads.budgets import Budgets, Loss
+
+_WORK = {
+    Rollout.Action.DRAIN: "drained",
+    Rollout.Action.REBOOT: "drained, rebooted through the cloud",
+    Rollout.Action.HOOK: "drained, handed to the cluster's hook until that says done",
+}
+_OUT_OF_SERVICE = ("deactivated", "draining", "drained")
+_Placements = Mapping[App, Counter[int | None]]
+
+
+@dataclass
+class Zone:
+    name: str
+    nodes: list[Node]
+    at_once: int = 0
+    """How many of its nodes the minimums let go together now, taken in order, up to the most that can be asked for."""
+    limited_by: list[App] = field(default_factory=list)
+
+
+@dataclass
+class Preview:
+    action: str
+    cluster: Cluster
+    zones: list[Zone]
+    """The nodes that can take part, in the order of their turns."""
+    obstacles: list[tuple[Node, str]]
+    """The rest, and why."""
+    needs_consent: list[Loss]
+    """Apps that can never spare some node, each with what that node would cost."""
+    short_now: list[Loss]
+    """Apps that cannot spare some node now, but could at full strength."""
+    local_data: list[DataAtRisk]
+    refusal: str
+    """Why it cannot start now, whichever nodes are chosen."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for zone in self.zones for node in zone.nodes]
+
+    @property
+    def out_of_service(self) -> list[Node]:
+        return [node for node in self.nodes if node.agent_state in _OUT_OF_SERVICE]
+
+    @property
+    def most_at_once(self) -> int:
+        return max((zone.at_once for zone in self.zones), default=0)
+
+    @property
+    def effect(self) -> str:
+        return (
+            f"Once its apps can spare it, each node is taken out of its balancers, {_WORK[Rollout.Action(self.action)]}"
+            ", and reactivated. Its turn ends when its apps are well again. It works in one zone at a time."
+        )
+
+
+def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) -> Preview:
+    """Load each node's cluster with it. An app that needs consent is taken to have it when counting nodes at once."""
+    actions.require_valid(action, nodes)
+    cluster, why_not = nodes[0].cluster, actions.obstacles(action, nodes)
+    able = [node for node in nodes if node.pk not in why_not]
+    able.sort(key=lambda node: (not node.zone, node.zone, node.name))
+    by_zone = defaultdict(list)
+    for node in able:
+        by_zone[node.zone].append(node)
+    zones = [Zone(name, own) for name, own in by_zone.items()]
+    chosen = {node.pk for node in able}
+    budgets = Budgets(cluster, chosen)
+    placements, leaving = budgets.placements(), budgets.leaving_nodes()
+    losses = _worst_losses(placements, chosen, leaving, accepted)
+    _count_at_once(zones, placements, [loss for loss in losses if not (loss.accepted or loss.is_lasting)])
+    return Preview(
+        action,
+        cluster,
+        zones,
+        obstacles=[(node, why_not[node.pk]) for node in nodes if node.pk in why_not],
+        needs_consent=[loss for loss in losses if loss.is_lasting],
+        short_now=[loss for loss in losses if loss.below_minimum and not loss.is_lasting],
+        local_data=data_at_risk(Operation.Kind.DRAIN, able),
+        refusal=_refusal(action, cluster),
+    )
+
+
+def in_the_way(rollout: Rollout) -> list[Loss]:
+    """The apps that cannot spare some node that a rollout has yet to take, and whose downtime is not accepted."""
+    to_come = rollout.members.filter(state__in=("waiting", "failed")).exclude(node=None)
+    chosen = set(to_come.values_list("node", flat=True))
+    budgets = Budgets(rollout.cluster, chosen)
+    losses = _worst_losses(budgets.placements(), chosen, set(), rollout.accepted.all())
+    return sorted((loss for loss in losses if loss.forbids), key=lambda loss: not loss.is_lasting)
+
+
+def effects(found: Preview, at_once: int) -> list[Effect]:
+    """The preview in sentences, for the API and the command."""
+    said = [_fact(f"{counted(len(found.nodes), 'node')} of {found.cluster}. {found.effect}")]
+    for zone in found.zones:
+        pace = f"{min(zone.at_once, at_once)} at once" if zone.at_once else "none can be spared yet"
+        limit = f", for the sake of {some_of([*map(str, zone.limited_by)])}" * (zone.at_once < at_once)
+        summary = f"{f'Zone {zone.name}' if zone.name else 'No zone'}: {counted(len(zone.nodes), 'node')}, {pace}"
+        said.append(_fact(f"{summary}{limit if zone.limited_by else ''}.", [node.name for node in zone.nodes]))
+    if found.refusal:
+        said.append(Effect("other", "refusal", f"It cannot start now. {found.refusal}"))
+    losses = [*found.needs_consent, *found.short_now]
+    return [
+        *said,
+        *listed("nodes", "obstacles", "{} cannot take part.", "node", (why for _, why in found.obstacles)),
+        *listed(
+            "nodes", "out", "Out of service already, and will stay so: {}.", "node", map(str, found.out_of_service)
+        ),
+        *_apps("consent", "It stops at {} until a person accepts the downtime.", found.needs_consent),
+        *_apps("short", "It waits for {} to have more instances.", found.short_now),
+        *listed("other", "accepted", "Downtime is accepted for {}.", "app", (str(x) for x in losses if x.accepted)),
+        *listed("other", "data", "Local data cannot move: {}.", "app", (each.warning for each in found.local_data)),
+    ]
+
+
+def _refusal(action: str, cluster: Cluster) -> str:
+    if action == Rollout.Action.HOOK and not has_hook(cluster):
+        return f"{cluster} has no hook. Have an admin set its URL."
+    return stale_source(cluster, action)
+
+
+def _fact(summary: str, items: Sequence[str] = ()) -> Effect:
+    return Effect("nodes", "", summary, items, harmful=False)
+
+
+def _apps(key: str, summary: str, losses: Iterable[Loss]) -> list[Effect]:
+    return listed("other", key, summary, "app", (str(loss) for loss in losses if loss.forbids))
+
+
+def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], accepted: Iterable[App]) -> list[Loss]:
+    """For each app with a minimum, what the chosen node with most of its instances would cost."""
+    excused, others = {app.pk for app in accepted}, leaving - chosen
+    found = [
+        Loss(
+            app,
+            before=by_node.total() - app.unpassed,
+            ending=most,
+            leaving=sum(by_node[node] for node in others.intersection(by_node)) if others else 0,
+            accepted=app.pk in excused,
+        )
+        for app, by_node in placements.items()
+        if app.minimum and (most := max(map(by_node.__getitem__, chosen.intersection(by_node)), default=0))
+    ]
+    return sorted(found, key=lambda loss: (loss.app.name, loss.app.pk))
+
+
+def _count_at_once(zones: Sequence[Zone], placements: _Placements, losses: Sequence[Loss]) -> None:
+    """Take each zone's nodes in order, passing over those that an app cannot spare as well."""
+    held: dict[int | None, list[tuple[int, int]]] = defaultdict(list)
+    for index, loss in enumerate(losses):
+        for pk, count in placements[loss.app].items():
+            held[pk].append((index, count))
+    spare_at_first = [loss.before - loss.leaving - (loss.app.minimum or 0) for loss in losses]
+    for zone in zones:
+        spare, refusals = spare_at_first.copy(), Counter[int]()
+        for node in zone.nodes:
+            short = next((index for index, count in held[node.pk] if count > spare[index]), None)
+            if short is not None:
+                refusals[short] += 1
+                continue
+            for index, count in held[node.pk]:
+                spare[index] -= count
+            zone.at_once += 1
+            if zone.at_once == actions.MAX_AT_ONCE:
+                break
+        else:
+            zone.limited_by = [losses[index].app for index, _ in refusals.most_common(3)]
