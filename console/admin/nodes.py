@@ -6,8 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from console.admin.base import ReadOnlyAdmin, admin_actor, ask_before_action, for_each
-from console.effects.recovery import of_recovery
+from console.admin.base import ReadOnlyAdmin, admin_actor, for_each
 from console.maintenance import node_actions
 from console.models.nodes import Node, NodeTimers
 from console.models.operations import Operation
@@ -48,23 +47,10 @@ class NodeAdmin(ReadOnlyAdmin):
 
     @admin.action(description="Recover")
     def recover(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
-        def act(node: Node) -> str:
-            operation = recovery.start(admin_actor(request), node, shown=found.digest)
-            return format_html('<a href="{}">{}</a> has begun.', operation.get_absolute_url(), operation)
-
-        if len(chosen := list(nodes[:2])) > 1:
+        if len(pks := list(nodes.values_list("pk", flat=True)[:2])) != 1:
             messages.error(request, "Recover one node at a time, so that each plan is read.")
             return None
-        for node in chosen:
-            found = plan(node)
-            if not found.obstacle and (question := ask_before_action(self, request, of_recovery(found), "Recover")):
-                return question
-        for_each(request, chosen, act)
-        return None
-
-    @admin.action(description="Start a rollout")
-    def roll_out(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse:
-        return redirect(preview_url(request, nodes.values_list("pk", flat=True)))
+        return redirect("node-recover", pks[0])
 
     @admin.action(description="Pin to the present server")
     def pin(self, request: HttpRequest, nodes: QuerySet[Node]) -> None:

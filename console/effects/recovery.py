@@ -1,4 +1,4 @@
-"""The preview of a recovery as sentences, for a terminal and for Django admin."""
+"""The preview of a recovery as sentences, for a terminal."""
 
 from console.effects.base import Effect, listed
 from console.effects.scaling import notes_on

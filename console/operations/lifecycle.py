@@ -139,8 +139,9 @@ def way_out(operation: Operation) -> str:
     """What to add to a refusal if the person need not wait for this operation."""
     if not operation.only_watches:
         return ""
+    held = "node" if operation.kind == Operation.Kind.RECOVER else "app"
     return (
-        f" It only watches the tasks now. To free the {'app' if operation.app_id else 'node'}, choose Stop waiting on its page, run "
+        f" It only watches the tasks now. To free the {held}, choose Stop waiting on its page, run "
         f"`moorage operation resolve {operation.pk}`, or POST to /api/v1/operations/{operation.pk}/resolve/."
     )
 

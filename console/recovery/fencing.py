@@ -4,6 +4,7 @@ Mesos cannot tell a dead host from one that is cut off, and either may return at
 asks again.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from console.maintenance.agent_changes import CONNECTED, mesos_client
@@ -87,7 +88,12 @@ def _stop(turn: Turn, is_attested: bool) -> None:
         else:
             turn.perform(stop)
     except Overdue as overdue:
-        _require_silent(turn, None)
+        try:
+            _require_silent(turn, None)
+        except LeftAlone as reason:
+            raise LeftAlone(f"{reason} But Nova has been asked to stop its server, and may yet do so.") from None
+        except (ProviderError, Wait):
+            pass
         raise Overdue(str(overdue), f"{overdue.advice} Or: {_ATTEST}") from None
 
 
@@ -202,7 +208,7 @@ def _require_silent(turn: Turn, server: Server | None) -> None:
         )
 
 
-def _is_on(node: Node, agent: records.Agent, known: dict[str, int | None]) -> bool:
+def _is_on(node: Node, agent: records.Agent, known: Mapping[str, int | None]) -> bool:
     """One clue is enough for an agent that no sync has placed: to take a live host for dead is the worse mistake."""
     if known.get(agent.agent_id):
         return known[agent.agent_id] == node.pk

@@ -62,7 +62,7 @@ class _Child(RemoteChange):
         key: str,
         label: str,
         order: VolumeOrder,
-        kinds: list[Kind],
+        kinds: list[str],
         draft: Callable[[Volume, str], Operation],
     ) -> None:
         self.turn, self.key, self.label, self._order, self._draft = turn, key, label, order, draft

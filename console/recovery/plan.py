@@ -15,6 +15,7 @@ from console.models.routes import Route
 from console.models.sources import Source
 from console.nodes import retirement
 from console.nodes.readiness import STARTING
+from console.operations import claims
 from console.recovery.held_volumes import HeldVolume, held_volumes, propose, redirect
 from console.recovery.lost_apps import LostApp, lost_apps, lost_at, lost_routes
 from console.recovery.orders import AppOrder, Orders, VolumeOrder
@@ -142,7 +143,8 @@ def plan(node: Node, moves: Mapping[Volume, Server | None] | None = None) -> Pla
     owners = [app for held in volumes if held.owners.current and not node.match_doubt for app in held.owners.apps]
     apps = lost_apps(node, owners, {each.app_id for each in local}, places)
     propose(node, volumes, apps, places)
-    found = Plan(node, hindrance(node.cluster), agents, volumes, apps, lost_routes(node, apps), local, is_dead=True)
+    obstacle = hindrance(node.cluster) or _why_held(node, volumes)
+    found = Plan(node, obstacle, agents, volumes, apps, lost_routes(node, apps), local, is_dead=True)
     fates = [(held.volume.pk, held.released, held.target_name) for held in volumes]
     found.digest = hashlib.sha256(repr([found.fence, found.local_data, fates]).encode()).hexdigest()[:16]
     if moves:
@@ -176,6 +178,16 @@ def why_no_server(node: Node) -> str:
     if node.match_doubt:
         return f"{node} may not be the server {node.server}, so that is left alone. {node.match_doubt}"
     return f"{node} has no server that Moorage could stop. {node.match_reason}".strip()
+
+
+def _why_held(node: Node, volumes: list[HeldVolume]) -> str:
+    """A host may die in the middle of a drain, or of a move."""
+    whole = claims.exclusive(node) + claims.exclusive(node.trusted_server)
+    held = claims.rival(whole + claims.shared(*(each.volume for each in volumes if each.leaves)))
+    if held is None:
+        return ""
+    other = held.operation
+    return f"{held} is held by operation {other.pk} ({other}, by {other.requested_by}). Let that end, or resolve it."
 
 
 def _why_not_dead(node: Node, agents: list[Agent]) -> str:

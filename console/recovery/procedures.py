@@ -17,6 +17,8 @@ from console.recovery.orders import Orders, VolumeOrder, orders_of
 from console.words import some_of
 from console.workloads.volume_places import tasks_phrase, uses_of_apps
 
+_STRANDED = "Its data is on the dead host's own disk. Bring the host back, or recover it again and accept the loss."
+
 
 def _node_and_volumes(operation: Operation) -> list[Claim]:
     """The volumes are held in common, which keeps others away and lets each child hold its own alone."""
@@ -58,8 +60,11 @@ def recover(turn: Turn) -> str:
         for order in orders.leaving:
             with suppress(Failed):  # the other volumes' apps need not suffer for it
                 freeing.free_volume(turn, order)
-        said.append(replacing.have_replaced(turn, orders))
-        said.append(replacing.await_apps(turn, orders, _hopeless(turn, orders, gave_up=bool(said[-1]))))
+        hopeless = _hopeless(turn, orders)
+        gave_up, remark = replacing.have_replaced(turn, orders, hopeless)
+        said.append(remark)
+        stranded = {app.pk: _STRANDED for app in orders.apps if app.has_local_data and not gave_up}
+        said.append(replacing.await_apps(turn, orders, stranded | hopeless))
         if troubles := _volume_troubles(turn, orders):
             raise Failed(" ".join(troubles))
     except (Failed, LeftAlone) as ending:
@@ -95,13 +100,13 @@ def _account(turn: Turn, orders: Orders, said: list[str]) -> str:
     return " ".join(filter(None, [fenced, *volumes, *later, aside]))
 
 
-def _hopeless(turn: Turn, orders: Orders, gave_up: bool) -> dict[int, str]:
+def _hopeless(turn: Turn, orders: Orders) -> dict[int, str]:
+    """By an app's row, why it cannot be well on another node."""
     found = {app.pk: app.nowhere for app in orders.apps if app.nowhere}
     for order in orders.volumes:
         if not _outcome(turn, order)[0]:
             found |= dict.fromkeys(order.needed_by, f"Its volume {order.name} has not reached another server.")
-    stranded = "Its data is on the dead host's own disk. Bring the host back, or recover it again and accept the loss."
-    return found | {app.pk: stranded for app in orders.apps if app.has_local_data and not gave_up}
+    return found
 
 
 def _volume_troubles(turn: Turn, orders: Orders) -> list[str]:

@@ -10,7 +10,7 @@ from console.maintenance.agent_changes import MarkGone
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
-from console.models.mesos import Agent
+from console.models.mesos import Agent, Framework
 from console.models.operations import AWAITING_APPS, Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, RemoteChange, Turn, WaitForSync, since
@@ -31,15 +31,22 @@ _GIVE_UP = "give up"
 _SHARE_OF_TURN = 1 / 3
 
 
-def have_replaced(turn: Turn, orders: Orders) -> str:
-    """Returns a sentence if the agent had to be marked gone."""
-    turn.perform(_Replace(turn, orders))
-    if turn.stored_step(_Replace.key).reference != _GIVE_UP:
-        return ""
-    for agent_id in orders.dead_agents:
-        turn.perform(_GiveUp(turn, agent_id))
+def have_replaced(turn: Turn, orders: Orders, hopeless: Collection[int]) -> tuple[bool, str]:
+    """Returns whether the agent was marked gone, and a sentence if there is more to say than that it was not.
+
+    Nothing is given up for the sake of the `hopeless` apps.
+    """
+    turn.perform(_Replace(turn, orders, hopeless))
+    verdict = turn.stored_step(_Replace.key).reference
+    if verdict != _GIVE_UP:
+        return False, verdict
+    try:
+        for agent_id in orders.dead_agents:
+            turn.perform(_GiveUp(turn, agent_id))
+    except Failed as failure:
+        return False, f"Its agent could not be marked gone. {failure}"
     lost = f", which gave up {counted(len(orders.local_volumes), 'local volume')}" if orders.local_volumes else ""
-    return f"Its agent was marked gone{lost}."
+    return True, f"Its agent was marked gone{lost}."
 
 
 def await_apps(turn: Turn, orders: Orders, hopeless: Mapping[int, str]) -> str:
@@ -106,24 +113,36 @@ class _Replace(_Watch):
 
     key, label = "replace", "Have its tasks replaced"
 
+    def __init__(self, turn: Turn, orders: Orders, hopeless: Collection[int]) -> None:
+        super().__init__(turn, orders)
+        self._apps = {app.pk: app for app in orders.apps if app.pk not in hopeless}
+
     def prepare(self, step: Step) -> str:
-        by_pk = {app.pk: app for app in self.orders.apps}
-        short = list(self.look(step, self.orders.apps))
+        short = list(self.look(step, self._apps.values()))
         queued = self.hurry(step, short)
         done = f"Reset the launch delay of {some_of(step.made.split())}. " if step.made else ""
-        keepers = [app for app in short if by_pk[app.pk].has_local_data]
+        keepers = [app for app in short if self._apps[app.pk].has_local_data]
         holding = self._holding_on([app for app in short if app not in keepers], queued or set())
         if not (keepers or holding) or not self._agents():
-            return f"{done}No scheduler holds on to a task there."
+            return f"{done}No scheduler is known to hold on to a task there."
         if self._would_lose_data():
-            return f"{done}The agent is not marked gone, since that would give up its local data."
+            step.reference = "Its agent was not marked gone, since that would give up its local data."
+            return done + step.reference
         # Mesos takes up to 75 s to call an agent unreachable, and only then does a scheduler act.
         has_waited = since(step.started_at) > TIMING.lost_request
-        if needing := keepers or (holding if has_waited else self._never_replaced(holding)):
+        if needing := keepers or (self._in_touch(holding, queued) if has_waited else self._never_replaced(holding)):
             require_recent(self.cluster, step)
             step.reference = _GIVE_UP
-            return f"{done}Only marking the agent gone gets {some_of([str(app) for app in needing])} replaced."
-        raise self.wait(step, f"{done}Waiting for the scheduler to replace {some_of([str(app) for app in holding])}.")
+            return f"{done}Only marking the agent gone gets {_names(needing)} replaced."
+        if has_waited:
+            step.reference = f"Its agent was not marked gone, since the scheduler of {_names(holding)} is out of touch."
+            return done + step.reference
+        raise self.wait(step, f"{done}Waiting for the scheduler to replace {_names(holding)}.")
+
+    def _in_touch(self, apps: list[App], queued: set[str] | None) -> list[App]:
+        """Those whose scheduler is there to act. An absent one's silence says nothing of what it waits for."""
+        active = set(self.cluster.frameworks.filter(state=Framework.State.ACTIVE).values_list("pk", flat=True))
+        return [app for app in apps if app.framework_id in active and not (app.scheduler_id and queued is None)]
 
     def _agents(self) -> list[Agent]:
         named = self.cluster.agents.filter(agent_id__in=self.orders.dead_agents)
@@ -141,14 +160,13 @@ class _Replace(_Watch):
         tasks = self.cluster.tasks.filter(app__in=names, ended_at=None, gone_at=None)
         there = set(tasks.filter(mesos_agent_id__in=self.orders.dead_agents).values_list("framework", "app"))
         instances = read_instances(self.cluster.pk, names, lost_hosts(self.cluster.pk))
-        had = {app.pk: app.had for app in self.orders.apps}
         return [
             app
             for app in apps
             if (key := (app.framework_id, app.name)) in there
             and key in instances
             and app.scheduler_id not in queued
-            and instances[key].tasks - instances[key].cut_off < (app.wanted or had[app.pk])
+            and instances[key].tasks - instances[key].cut_off < (app.wanted or self._apps[app.pk].had)
             and not _has_tried_since(app, self.orders)
         ]
 
@@ -199,8 +217,12 @@ class _AwaitApps(_Watch):
         require_recent(self.cluster, step)
         if troubles:
             reasons = [f"{why} {self._hopeless.get(app.pk, '')}".strip() for app, why in troubles.items()]
-            raise Failed(f"Not well again: {some_of([str(app) for app in troubles], 10)}. {_some(reasons, 10)}")
+            raise Failed(f"Not well again: {_names(troubles)}. {_some(reasons, 10)}")
         return _all_well(self.cluster, awaited, self.orders.routes)
+
+
+def _names(apps: Collection[App]) -> str:
+    return some_of([str(app) for app in apps], 10)
 
 
 def _some(sentences: list[str], most: int = 3) -> str:

@@ -99,12 +99,10 @@ def test_the_api_previews_starts_and_reports(outage, api_as):
     assert api.get(f"/api/v1/operations/{operation.children.get().pk}/recovery/").status_code == 404
 
 
-def test_django_admin_shows_the_plan_first(outage, admin):
+def test_django_admin_leads_to_the_plan(outage, admin):
     chosen = {"action": "recover", "_selected_action": [outage.kill().pk]}
-    question = Page(admin, admin.post("/admin/console/node/", chosen), "/admin/console/node/")
-    assert "db-data is released." in question.text
+    assert "It is stopped first." in admin.post("/admin/console/node/", chosen, follow=True).text
     assert not Operation.objects.exists()
-    assert "Recover a has begun." in question.send().text
 
 
 def test_the_command_never_attests_by_itself_and_needs_no_worker(outage):
@@ -116,7 +114,7 @@ def test_the_command_never_attests_by_itself_and_needs_no_worker(outage):
         while not over.wait(0.1):
             outage.marathon.tick()
 
-    with pytest.raises(Refused, match="needs attention.*moorage node attest"):
+    with pytest.raises(Refused, match=r"needs attention.*moorage node attest"):
         call_command("node", "recover", "a", "--yes", stdout=out)
     assert orders_of(Operation.objects.get()).attestation is None
     (scheduler := threading.Thread(target=schedule)).start()

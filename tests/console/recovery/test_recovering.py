@@ -73,6 +73,8 @@ def test_it_is_refused_for_a_live_node_and_while_moorage_cannot_tell(outage):
             outage.recover()
         changes.update(source, **before)
     assert not Operation.objects.exists()
+    other = volume_actions.detach(SYSTEM, outage.site["held"])
+    assert f"a is held by operation {other.pk}" in plan(outage.node).obstacle
 
 
 @long
@@ -283,6 +285,20 @@ def test_the_agent_is_marked_gone_for_a_scheduler_that_holds_on(outage, schedule
     if scheduler == "other":
         outage.mesos.launch("patient", outage.agents["b"], framework="other")
     assert outage.run(operation).state == "succeeded", operation.latest
+
+
+@long
+@pytest.mark.parametrize("why", ["nowhere", "no marathon"])
+def test_nothing_is_given_up_where_that_would_not_help(outage, why):
+    if why == "nowhere":
+        outage.add("/index", persistent=1024, constraints=[("hostname", "CLUSTER", "a")])
+    else:
+        outage.add("/patient", replaces_unreachable=False)
+    outage.kill()
+    if why == "no marathon":
+        outage.marathon.http.faults.append(Fault("", reply=Reply(503)))
+    assert outage.run(outage.recover(accept_data_loss=True)).state == "failed"
+    assert (outage.agents["a"].presence, outage.marathon.destroyed_volumes) == ("unreachable", [])
 
 
 @slow
