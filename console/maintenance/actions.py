@@ -19,6 +19,7 @@ from console.models.operations import Operation
 from console.operations import lifecycle
 from console.rights import Actor
 from console.volumes import eligibility, previews, volume_actions
+from console.words import some_of
 from console.workloads.derivation import refresh_apps
 
 Kind = Operation.Kind
@@ -187,7 +188,15 @@ def _require_spared(actor: Actor, new: list[Operation], consent: protection.Cons
     verdict = protection.judge(action, nodes, in_contact, consent, [each.pk for each in new])
     if refusal := protection.refusal(verdict, suggest_rollout=action == Kind.DRAIN and len(nodes) > 1):
         raise refusal
-    protection.record_consent(actor, verdict, accepted, new)
+    # Each consent is audited on its app, where whoever asks why that was down will look.
+    asked = f"For {some_of([f'operation {each.pk} ({each})' for each in new])}."
+    losses = {loss.app.pk: str(loss) for loss in verdict.losses}
+    for app in accepted:
+        if app.pk in consent.floors:
+            audit.record(actor, "accept downtime", app, f"{asked} {losses.get(app.pk, '')}".strip())
+    for each in verdict.data:
+        if each.needing_consent:
+            audit.record(actor, "accept data loss", each.volumes[0].app or each.volumes[0], f"{asked} {each.warning}")
 
 
 def _holder(volume: Volume, nodes: list[Node]) -> Node | None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.errors import Conflict
-from console.history import audit
 from console.maintenance.local_data import DataAtRisk, data_at_risk
 from console.models.apps import App
 from console.models.clusters import Cluster
@@ -18,7 +17,6 @@ from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.operations import lifecycle, watching
 from console.operations.turns import Failed, Turn, WaitForSync
-from console.rights import Actor
 from console.words import sentence, some_of
 from console.workloads.budgets import Budgets, Loss
 from console.workloads.derivation import refresh_apps
@@ -131,19 +129,6 @@ def refusal(verdict: Verdict, suggest_rollout: bool = False) -> Conflict | None:
     if verdict.unaccepted_data:
         said.append("To go on, accept the loss of that data.")
     return Conflict(" ".join(said))
-
-
-def record_consent(actor: Actor, verdict: Verdict, accepted: Sequence[App], operations: Sequence[Operation]) -> None:
-    """Audit each consent on its app, where whoever asks why that was down will look."""
-    asked = f"For {some_of([f'operation {each.pk} ({each})' for each in operations])}."
-    losses = {loss.app.pk: str(loss) for loss in verdict.losses}
-    for app in accepted:
-        if app.pk in verdict.consent.floors:
-            audit.record(actor, "accept downtime", app, f"{asked} {losses.get(app.pk, '')}".strip())
-    for each in verdict.data:
-        if each.needing_consent:
-            first = each.volumes[0]
-            audit.record(actor, "accept data loss", first.app or first, f"{asked} {each.warning}")
 
 
 def guard(turn: Turn, step: Step) -> None:

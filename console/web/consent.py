@@ -11,7 +11,7 @@ _TICKED = re.compile(r"([0-9]{1,18})(?::([0-9]{1,9}))?")
 
 def accepted_floors(request: HttpRequest) -> dict[int, int]:
     """For the row of each ticked app, the fewest available instances that the person agreed to."""
-    ticked = filter(None, map(_TICKED.fullmatch, request.POST.getlist("accept")))
+    ticked = filter(None, map(_TICKED.fullmatch, " ".join(request.POST.getlist("accept")).split()))
     return {int(match[1]): int(match[2] or 0) for match in ticked}
 
 

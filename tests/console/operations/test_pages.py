@@ -110,6 +110,8 @@ def test_a_selection_is_previewed_without_the_nodes_that_cannot_take_part(fleet,
     for words in ("3 tasks to be killed", "1 volume held", "cannot be cancelled", "too little", "no contact with c"):
         assert words in page
     form = {"confirmed": re.findall(r'name="confirmed" value="(\d+)"', page), "reason": "kernel", "at_once": 1}
+    assert "accept the downtime of db and shop" in text(operator.post(url, form))
+    form["accept"] = re.findall(r'name="accept" value="([^"]*)"> Accept the downtime of all 2', page)
     assert "0 of 2 finished" in text(operator.post(url, form, follow=True))
 
 
