@@ -110,8 +110,8 @@ def test_6_find_why_a_service_is_crash_looping(home):
 
 
 def test_7_drain_many_hosts_by_select_preview_confirm(home):
-    # One click opens the list; then select, preview and confirm.
-    with within(home, clicks=4):
+    # One click opens the list; then select, preview, accept and confirm.
+    with within(home, clicks=5):
         home.get_by_role("link", name="Nodes", exact=True).click()
         home.get_by_role("searchbox", name="Filter").fill("worker-2")
         with home.expect_navigation():
@@ -120,6 +120,7 @@ def test_7_drain_many_hosts_by_select_preview_confirm(home):
         home.get_by_role("button", name="Drain selected").click()
         shows(home.locator("main"), "to be killed", "held", "Spare capacity", "cannot be cancelled", "backend")
         home.get_by_label("Reason").fill("Kernel patch")
+        home.get_by_label("Accept the downtime of all").check()
         home.get_by_role("button", name=re.compile(r"Drain \d+ nodes")).click()
         shows(home.locator("main"), "admin", "succeeded")
 
