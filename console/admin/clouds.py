@@ -1,8 +1,9 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from console.admin.base import ReadOnlyAdmin, ReviewedAdmin, admin_actor, for_each, sync_now
 from console.mirror import schedule
@@ -50,6 +51,28 @@ class ServerAdmin(ReadOnlyAdmin):
     list_filter = ("cloud", "status", "zone", ("gone_at", admin.EmptyFieldListFilter))
     list_select_related = ("cloud",)
     search_fields = ("name", "server_id", "address", "public_address")
+    actions = ("start", "stop", "reboot")
+
+    @admin.action(description="Start")
+    def start(self, request: HttpRequest, servers: QuerySet[Server]) -> HttpResponse | None:
+        return _to_preview(request, "start", servers)
+
+    @admin.action(description="Stop")
+    def stop(self, request: HttpRequest, servers: QuerySet[Server]) -> HttpResponse | None:
+        return _to_preview(request, "stop", servers)
+
+    @admin.action(description="Reboot")
+    def reboot(self, request: HttpRequest, servers: QuerySet[Server]) -> HttpResponse | None:
+        return _to_preview(request, "reboot", servers)
+
+
+def _to_preview(request: HttpRequest, action: str, servers: QuerySet[Server]) -> HttpResponse | None:
+    """Go to the console's own preview, so that the admin has the same warnings and asks for the same consent."""
+    chosen = list(servers[:2])
+    if len(chosen) != 1:
+        messages.error(request, "Choose one server. To reboot many nodes, start a rollout from the list of nodes.")
+        return None
+    return redirect(f"server-{action}", chosen[0].pk)
 
 
 @admin.register(Attachment)

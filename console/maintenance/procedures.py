@@ -6,9 +6,10 @@ from functools import partial
 from django.utils import timezone
 
 from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, MarkGone, Reactivate
-from console.maintenance.protection import guard
+from console.maintenance.protection import PARAM, guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
+from console.models.nodes import Node
 from console.models.operations import Claim, Operation, Step
 from console.operations import claims, lifecycle
 from console.operations.registry import procedure
@@ -81,6 +82,57 @@ def evacuate(turn: Turn) -> str:
     return " ".join(filter(None, notes))
 
 
+def _server(operation: Operation) -> list[Claim]:
+    return claims.exclusive(operation.source)
+
+
+def _server_and_node(operation: Operation) -> list[Claim]:
+    return _server(operation) + claims.exclusive(operation.node)
+
+
+def _resync(operation: Operation) -> None:
+    """Whether a node is ready follows from its server's status, but only at a sync."""
+    if operation.acted_at and operation.cluster:
+        schedule.request_sync(operation.cluster)
+
+
+@procedure(
+    holds=_server, ended=_resync, effect="The cloud powers the server on. What ran there before does not resume."
+)
+def start(turn: Turn) -> str:
+    return turn.perform(power.StartServer(turn))
+
+
+@procedure(
+    holds=_server_and_node,
+    ended=_resync,
+    effect="The cloud powers the server off, which ends all that runs there. Its disks and addresses stay.",
+)
+def stop(turn: Turn) -> str:
+    drained = _each_agent(turn, partial(Drain, guard=partial(_guard_server, turn)))
+    stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
+    return f"{drained} {stopped} The node stays drained until it is reactivated." if drained else stopped
+
+
+@procedure(
+    holds=_server_and_node, ended=_resync, effect="The cloud reboots the server, which ends all that runs there."
+)
+def reboot(turn: Turn) -> str:
+    return turn.perform(power.RebootServer(turn, turn.params["hard"], partial(_guard_server, turn)))
+
+
+def _guard_server(turn: Turn, step: Step) -> None:
+    if PARAM not in turn.params:
+        return
+    node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).exclude(cluster__endpoint="").first()
+    if node and node.pk != turn.operation.node_id:
+        raise Failed(f"The server has been matched to the node {node} since this was asked for. Ask again.")
+    if node:
+        guard(turn, step)
+    if turn.params["agents"]:
+        _require_no_new_agent(turn, "Ask again.")
+
+
 def _each_agent(turn: Turn, change: Callable[[Turn, str], RemoteChange]) -> str:
     def ended() -> int:
         return sum(step.state != "running" for step in turn.steps)
@@ -106,14 +158,14 @@ def _require_same_server(turn: Turn) -> None:
             )
 
 
-def _require_no_new_agent(turn: Turn) -> None:
+def _require_no_new_agent(turn: Turn, advice: str = "Evacuate it again.") -> None:
     """Fail the evacuation if the node has a connected agent that it did not have when this was asked.
 
     A host that was wiped comes back under a new agent id, and may do so while its evacuation waits for its turn.
     """
     node, known = turn.operation.node, turn.params["agents"]
     if node and node.agents.filter(gone_at=None, state__in=CONNECTED).exclude(agent_id__in=known).exists():
-        raise Failed(f"{node} has joined Mesos under a new agent id, and may be running tasks. Evacuate it again.")
+        raise Failed(f"{node} has joined Mesos under a new agent id, and may be running tasks. {advice}")
 
 
 def _await_moves(turn: Turn, step: Step) -> str:

@@ -137,7 +137,7 @@ def guard(turn: Turn, step: Step) -> None:
     if PARAM not in turn.params:
         return
     if node is None:
-        raise Failed("The node is no longer known, so nothing says what its apps can spare. Nothing was sent to Mesos.")
+        raise Failed("The node is no longer known, so nothing says what its apps can spare. Nothing was sent.")
     cluster = watching.cluster_of(turn)
     watching.require_recent(cluster, step)
     refresh_apps(cluster)
@@ -149,7 +149,7 @@ def guard(turn: Turn, step: Step) -> None:
         watching.ask_for_sync(cluster, step)
         raise WaitForSync(doubt, "Find out why. Moorage carries on as soon as it knows what the apps can spare.")
     if verdict.harm:
-        raise Failed(f"Things have changed since this was asked for, so it was not sent to Mesos. {verdict.harm}")
+        raise Failed(f"Things have changed since this was asked for, so the request was not sent. {verdict.harm}")
 
 
 def _doubt(cluster: Cluster) -> str:

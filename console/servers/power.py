@@ -54,6 +54,9 @@ class _PowerChange(CloudChange):
         super().__init__(turn)
         self.guard = guard
         self.server_id: str = turn.params["server_id"]
+        # An operation that is only this step is about the server. Any other is about a node.
+        self.it = "The server" if turn.operation.kind == self.key else "Its server"
+        self.label = f"{self.key.capitalize()} {self.it.lower()}"
 
     def read(self) -> Server | None:
         """Fetch the server, or None if it no longer exists, and bring the mirror up to date."""
@@ -119,17 +122,17 @@ class StopServer(_Switch):
     Mesos cannot tell a dead host from one that is cut off and still writing. A stopped server writes nothing.
     """
 
-    key, label = "stop", "Stop its server"
+    key = "stop"
     failure = "The server did not stop."
     good_enough: tuple[str, ...] = POWERED_OFF
 
     def look(self, step: Step) -> str | Server:
         server = self.read()
         if server is None:
-            return "Its server no longer exists."
+            return f"{self.it} no longer exists."
         if server.status in self.good_enough and not server.task_state:
             state = "stopped" if server.status == "SHUTOFF" else f"{server.status}, and so writes nothing"
-            return f"Its server is {state}."
+            return f"{self.it} is {state}."
         if server.task_state == "powering-off":
             step.seen_under_way = True
             raise Underway(
@@ -149,7 +152,7 @@ class StopServer(_Switch):
 
 
 class StartServer(_Switch):
-    key, label = "start", "Start its server"
+    key = "start"
     failure = "The server did not start."
 
     def look(self, step: Step) -> str | Server:
@@ -158,7 +161,7 @@ class StartServer(_Switch):
             step.seen_under_way = True
             raise Underway("Nova is starting the server.", _CHECK_COMPUTE)
         require_idle(server)
-        return "Its server is running." if server.status == "ACTIVE" else server
+        return f"{self.it} is running." if server.status == "ACTIVE" else server
 
     def obstacle(self, status: str) -> str:
         return why_not_start(status)
@@ -175,7 +178,7 @@ class RebootServer(_PowerChange):
     ended beforehand, which tells later entries apart without comparing clocks.
     """
 
-    key, label = "reboot", "Reboot its server"
+    key = "reboot"
     failure = "The reboot failed."
     shows_at_once = True  # with no action log, the only evidence is to catch the server at it
     _EMPTY_LOG = "-"
@@ -211,10 +214,10 @@ class RebootServer(_PowerChange):
             self.accepted(step, ours.request_id)
             action = self.client.get_action(self.server_id, ours.request_id) or ours
             self._require_running(step, server, action)
-            return "Its server was rebooted, and is running."
+            return f"{self.it} was rebooted, and is running."
         if step.seen_under_way or (logged is None and step.reply == "accepted"):
             self._require_running(step, server, None)
-            return "Its server is running again after the reboot. The cloud shows no action log of it."
+            return f"{self.it} is running again after the reboot. The cloud shows no action log of it."
         self.await_trace(step)
         if logged is None or step.reply == "accepted":
             raise Wait(

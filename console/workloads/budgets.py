@@ -7,10 +7,10 @@ An operation that will end a node's tasks has spent them from the moment it is s
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.db.bulk import among
@@ -27,6 +27,8 @@ Kind = Operation.Kind
 ENDS_TASKS = (Kind.DRAIN, Kind.EVACUATE, Kind.MARK_GONE, Kind.STOP, Kind.REBOOT, Kind.RECOVER, Kind.ROLLOUT_NODE)
 """The kinds of operation after which nothing that ran on their `node` still does."""
 
+# It gives a silent agent 75 s, unless set otherwise.
+_MESOS_NOTICES_WITHIN = timedelta(minutes=5)
 _ByNode = Counter[int | None]
 
 
@@ -98,7 +100,11 @@ class Budgets:
         unseen = Q(acted_at__isnull=False, finished_at__gte=self.cluster.last_success or self.read_at)
         # A rollout's node is done only once the mirror shows its apps well again.
         seen = Q(kind=Kind.ROLLOUT_NODE, state=Operation.State.SUCCEEDED, finished_at__lt=self.read_at)
-        spent = operations.filter(Q(state__in=UNFINISHED) | (unseen & ~seen)).values_list("node", flat=True)
+        # The cloud is done with a server before Mesos has noticed, and until then its dead tasks seem to run.
+        from_before = open_tasks(self.cluster.pk).filter(node=OuterRef("node"), started_at__lt=OuterRef("acted_at"))
+        powered = Q(kind__in=(Kind.STOP, Kind.REBOOT), finished_at__gte=self.read_at - _MESOS_NOTICES_WITHIN)
+        unnoticed = powered & Q(Exists(from_before))
+        spent = operations.filter(Q(state__in=UNFINISHED) | (unseen & ~seen) | unnoticed).values_list("node", flat=True)
         draining = self.cluster.nodes.filter(agent_state="draining", gone_at=None).values_list("pk", flat=True)
         kills = self.cluster.operations.filter(kind=Kind.KILL, state__in=UNFINISHED).values_list("app", "params")
         doomed = {params["task_pk"]: app for app, params in kills}
