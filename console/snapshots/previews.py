@@ -86,4 +86,4 @@ def not_offered(cloud: Cloud, refusal: str) -> str:
 
 
 def name_taken(volume: Volume, name: str) -> str:
-    return f"{volume} already has a snapshot named {name}, which holds older data. Choose another name."
+    return f"{volume} already has a snapshot named {name}. Choose another name, or delete that one first."

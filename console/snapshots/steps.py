@@ -52,7 +52,7 @@ class Take(_OnSnapshot):
         # A repair names its own snapshots, and must not stop for a namesake.
         if not self.turn.operation.parent_id and any(each.name == name for each in taken):
             raise Failed(previews.name_taken(location.volume, name))
-        self.require_room(lambda: quotas.for_snapshots(self.cloud, [(volume.size, volume.volume_type)]))
+        self.require_quota(lambda: quotas.for_snapshots(self.cloud, [(volume.size, volume.volume_type)]))
         return None
 
     def send(self, step: Step) -> None:

@@ -124,7 +124,7 @@ class CloudChange(RemoteChange):
         with self.turn.writing():
             changes.update(self.cloud, **found)
 
-    def require_room(self, demand: Callable[[], quotas.Demand]) -> None:
+    def require_quota(self, demand: Callable[[], quotas.Demand]) -> None:
         """Raise `Failed` if the quotas rule a request out. If they cannot be read, the cloud is left to judge it."""
         were_readable = not self.cloud.quotas_error
         self.refresh_quotas()

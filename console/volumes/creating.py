@@ -62,7 +62,7 @@ class Create(ThroughCinder):
         params = self.turn.params
         namesakes = self.client.volumes_named(params["name"])
         if not namesakes:
-            self.require_room(self.demand)
+            self.require_quota(self.demand)
             return None
         first = namesakes[0]
         if len(namesakes) > 1 or not self.is_as_asked(first, step):
@@ -133,7 +133,7 @@ class Extend(ThroughCinder):
             raise Failed(reason)
         if volume.size == size:
             return f"It has {size:,} GB already."
-        self.require_room(lambda: quotas.for_extension(volume.size, size, volume.volume_type))
+        self.require_quota(lambda: quotas.for_extension(volume.size, size, volume.volume_type))
         step.reference = volume.status
         return None
 
@@ -177,8 +177,9 @@ class Delete(ThroughCinder):
             raise Failed(f"The volume is {location.phrase}. Detach it first.")
         if volume.status != "available" and not volume.status.startswith("error"):
             raise self.unsettled(volume)
-        with contextlib.suppress(CloudRefused):  # Cinder refuses too, though less clearly
-            if snapshots := self.client.list_snapshots(volume.volume_id):
+        # Where they cannot be listed, Cinder still refuses, though less clearly.
+        with contextlib.suppress(CloudRefused):
+            if not self.cloud.snapshots_error and (snapshots := self.client.list_snapshots(volume.volume_id)):
                 raise Failed(previews.has_snapshots([each.name or each.snapshot_id for each in snapshots]))
         return None
 

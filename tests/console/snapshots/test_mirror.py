@@ -95,6 +95,7 @@ def test_a_cloud_without_snapshots_or_quotas_still_syncs_and_says_so(site, clock
     assert ("snapshots of cloud could not be listed" in page, "quotas of cloud are not known" in page) == (True, True)
     assert ("Policy does not allow it" in actions.why_no_snapshot([site["held"]])) == (status != 503)
     assert clock.run(volume_actions.create(SYSTEM, site.cloud, "new", 1)).state == "succeeded"
+    assert clock.run(volume_actions.delete(SYSTEM, site["new"], "new")).state == "succeeded"
 
     site.simulated.http.faults.clear()
     assert (sync_now(site.cloud).warnings, actions.why_no_snapshot([site["held"]])) == ([], "")
