@@ -31,7 +31,7 @@ class NodeAdmin(ReadOnlyAdmin):
     list_filter = ["cluster", "ready", "match", "has_kubelet", ("gone_at", admin.EmptyFieldListFilter)]
     list_select_related = ["cluster", "server"]
     search_fields = ["name", "address", "server__name", "server__server_id"]
-    actions = ["drain", "evacuate", "reactivate", "roll_out", "pin", "unpin"]
+    actions = ["drain", "evacuate", "reactivate", "recover", "roll_out", "pin", "unpin"]
 
     @admin.action(description="Drain")
     def drain(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
@@ -51,6 +51,10 @@ class NodeAdmin(ReadOnlyAdmin):
             messages.error(request, "Recover one node at a time, so that each plan is read.")
             return None
         return redirect("node-recover", pks[0])
+
+    @admin.action(description="Start a rollout")
+    def roll_out(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse:
+        return redirect(preview_url(request, nodes.values_list("pk", flat=True)))
 
     @admin.action(description="Pin to the present server")
     def pin(self, request: HttpRequest, nodes: QuerySet[Node]) -> None:
