@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.conf import settings
 from django.db.models import Q
+from django.utils import timezone
 
 from console.models.apps import App, AppDefinition
 from console.models.held_tasks import LOST_WITH_NODE
@@ -14,6 +16,7 @@ from console.models.nodes import Node
 from console.models.routes import Route
 from console.nodes.early_losses import unseen_agents
 from console.nodes.node_contents import tasks_held
+from console.recovery.downtime import availability
 from console.recovery.places import Places
 from console.workloads.instances import AppKey
 
@@ -25,9 +28,9 @@ class LostApp:
     lost: int
     """How many of its instances were on the node."""
     had: int
-    was_well: bool
     has_local_data: bool
     nowhere: str
+    was_well: bool = True
 
     @property
     def due(self) -> int:
@@ -73,11 +76,13 @@ def lost_apps(node: Node, others: Collection[App], keepers: Collection[int | Non
                 definition,
                 lost,
                 had=app.wanted or max(app.available + max(lost - _instances(replacements[key]), 0), 1),
-                was_well=_was_well(app, definition, own, node),
                 has_local_data=app.pk in keepers or bool(own and definition and definition.resident),
                 nowhere=places.why_nowhere(definition),
             )
         )
+    history = availability([each.app.pk for each in found], lost_at(node) - LOST_WITH_NODE)
+    for each in found:
+        each.was_well = _was_well(each, tasks[each.app.framework_id, each.app.name], node, history[each.app.pk])
     return sorted(found, key=lambda each: (each.app.available > 0, each.is_back))
 
 
@@ -111,9 +116,15 @@ def _looks_like_a_service(app: App, tasks: Collection[Task], keepers: Collection
     return bool(app.volumes) or app.pk in keepers or any(task.has_health_check or task.host_ports for task in tasks)
 
 
-def _was_well(app: App, definition: AppDefinition | None, tasks: Collection[Task], node: Node) -> bool:
-    if app.short_since is None or node.last_ready_at is None:
+def _was_well(lost: LostApp, tasks: Collection[Task], node: Node, counts: list[tuple[datetime, int]]) -> bool:
+    """Whether it had all its instances when the node was last seen well."""
+    short_since, last_well = lost.app.short_since, node.last_ready_at
+    if short_since is None or last_well is None or short_since > last_well:
         return True
+    if last_well < timezone.now() - settings.EVENT_RETENTION:
+        return short_since > last_well - LOST_WITH_NODE
     # A check that Marathon runs itself fails, and a task may be given up, before Mesos misses the host.
-    had_warning = (definition and definition.healthy is not None) or any(task.ended_at for task in tasks)
-    return app.short_since > (node.last_ready_at - LOST_WITH_NODE if had_warning else node.last_ready_at)
+    had_warning = (lost.definition and lost.definition.healthy is not None) or any(task.ended_at for task in tasks)
+    # `short_since` is dated back to the last poll that was sure of the tasks, so the log has to say.
+    cutoff = last_well - LOST_WITH_NODE if had_warning else last_well
+    return any(count >= lost.due for until, count in counts if until > cutoff)

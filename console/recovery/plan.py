@@ -52,6 +52,14 @@ class Plan:
         return lost_at(self.node)
 
     @property
+    def short(self) -> list[LostApp]:
+        return [each for each in self.apps if not each.is_back]
+
+    @property
+    def replaced(self) -> list[LostApp]:
+        return [each for each in self.apps if each.is_back]
+
+    @property
     def stops_server(self) -> bool:
         server = self.node.trusted_server
         return server is not None and not is_powered_off(server) and server.status not in ASLEEP

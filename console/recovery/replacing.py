@@ -232,8 +232,8 @@ def _some(sentences: list[str], most: int = 3) -> str:
 
 def _all_well(cluster: Cluster, awaited: list[AppOrder], route_pks: list[int]) -> str:
     """An app that has been stopped or removed meanwhile is not called available."""
-    apps = cluster.apps.filter(pk__in=[app.pk for app in awaited], available__gt=0).order_by("name")
-    if not (names := [app.name for app in apps]):
+    running = set(cluster.apps.filter(pk__in=[app.pk for app in awaited], available__gt=0).values_list("pk", flat=True))
+    if not (names := [app.name for app in awaited if app.pk in running]):
         return "None of its apps is wanted any more."
     routes = cluster.routes.filter(pk__in=route_pks, app__in=names).count()
     serving = f", and {counted(routes, 'route')} {'serves' if routes == 1 else 'serve'}" if routes else ""

@@ -75,6 +75,7 @@ def test_2_get_the_dead_database_serving_again(home, demo):
         home.get_by_role("button", name="Stop data-01 and recover").click()
         expect(home.locator(".headline")).to_contain_text("succeeded", timeout=180_000)
         shows(home.locator("#apps").get_by_role("row").filter(has_text="orders-db"), "1 of 1", "down for")
+        shows(home.locator("main"), "Available again: orders-db")
         shows(home.locator("#afterwards"), "Bring it back", "Retire it")
     [task] = demo.list("tasks", "app=orders-db", "state=TASK_RUNNING")
     assert not task["node"].startswith("data-01")

@@ -1,6 +1,7 @@
 """A recovery, from its request to its end, against the simulated Mesos, Marathon and cloud."""
 
 import contextlib
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -299,6 +300,13 @@ def test_nothing_is_given_up_where_that_would_not_help(outage, why):
         outage.marathon.http.faults.append(Fault("", reply=Reply(503)))
     assert outage.run(outage.recover(accept_data_loss=True)).state == "failed"
     assert (outage.agents["a"].presence, outage.marathon.destroyed_volumes) == ("unreachable", [])
+
+
+def test_an_app_whose_loss_is_dated_back_to_the_last_good_poll_was_well(outage):
+    """So it is when the event stream tells of the lost task before a poll tells of the agent."""
+    node = outage.kill()
+    changes.update(outage.app("db"), short_since=node.last_ready_at - timedelta(seconds=30))
+    assert [(str(each.app), each.was_well) for each in plan(node).short] == [("db", True)]
 
 
 @slow
