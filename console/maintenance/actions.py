@@ -188,11 +188,15 @@ def _require_spared(actor: Actor, new: list[Operation], consent: protection.Cons
     verdict = protection.judge(action, nodes, in_contact, consent, [each.pk for each in new])
     if refusal := protection.refusal(verdict, suggest_rollout=action == Kind.DRAIN and len(nodes) > 1):
         raise refusal
-    # Each consent is audited on its app, where whoever asks why that was down will look.
+    record_consent(actor, verdict, accepted, new)
+
+
+def record_consent(actor: Actor, verdict: protection.Verdict, accepted: Sequence[App], new: list[Operation]) -> None:
+    """Audit each consent on its app, where whoever asks why that was down will look."""
     asked = f"For {some_of([f'operation {each.pk} ({each})' for each in new])}."
     losses = {loss.app.pk: str(loss) for loss in verdict.losses}
     for app in accepted:
-        if app.pk in consent.floors:
+        if app.pk in verdict.consent.floors:
             audit.record(actor, "accept downtime", app, f"{asked} {losses.get(app.pk, '')}".strip())
     for each in verdict.data:
         if each.needing_consent:

@@ -129,4 +129,4 @@ def _require_spared(
     verdict = protection.judge(operation.kind, [node], [node], consent, [operation.pk])
     if refusal := protection.refusal(verdict):
         raise refusal
-    protection.record_consent(actor, verdict, accepted, [operation])
+    actions.record_consent(actor, verdict, accepted, [operation])

@@ -18,5 +18,5 @@ class HookAnswer(models.Model):
     at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
-        who = f"{self.said_by} said that the hook's work" if self.said_by else "The hook said that its work"
+        who = f"According to {self.said_by}, the hook's work" if self.said_by else "The hook said that its work"
         return f"{who} {'is done' if self.done else 'failed'}" + (f": {self.message}" if self.message else ".")

@@ -20,7 +20,7 @@ from console.rollouts import hooks
 from providers.simulator.server import Fault, Reply
 from tests.fixtures.webhook import SECRET
 
-slow = pytest.mark.slow
+slow, long = pytest.mark.slow, pytest.mark.long
 
 
 def stored_text():
@@ -111,7 +111,7 @@ def test_after_a_lost_reply_it_is_not_called_again_and_a_person_may_say_done(rac
     operator = signed_in("operator")
     assert "It is done" in operator.get(operation.get_absolute_url()).text
     operator.post(f"/operations/{operation.pk}/done/", {"note": "I looked"})
-    assert "operator said that the hook's work is done: I looked" in AuditEntry.objects.get(action="hook done").detail
+    assert "to operator, the hook's work is done: I looked" in AuditEntry.objects.get(action="hook done").detail
     rack.run(operation.parent.rollout, until=lambda: later(rack, operation).finished)
     assert (operation.state, rack.out(), len(webhook.messages)) == ("succeeded", [], 1)
 
@@ -127,7 +127,7 @@ def test_after_a_worker_was_killed_in_the_call_it_is_not_called_again(rack, webh
 
 
 @slow
-@pytest.mark.parametrize("how", ["callback", "person", "refusal"])
+@pytest.mark.parametrize("how", ["callback", *(pytest.param(how, marks=long) for how in ("person", "refusal"))])
 def test_a_failure_pauses_the_rollout_and_leaves_the_node_drained(rack, webhook, at_hook, api, how):
     if how == "refusal":
         webhook.faults.append(Fault("POST", reply=Reply(403, f"no kernel for /{SECRET}".encode())))
@@ -142,7 +142,7 @@ def test_a_failure_pauses_the_rollout_and_leaves_the_node_drained(rack, webhook,
     assert (SECRET in stored_text(), len(webhook.requests)) == (False, 1)
 
 
-@slow
+@long
 def test_a_500_calls_a_person_at_once_and_is_not_repeated(rack, webhook, at_hook):
     webhook.faults.append(Fault("POST", reply=Reply(500)))
     operation = later(rack, at_hook())
