@@ -73,6 +73,8 @@ class Server:
     ) -> None:
         self.faults: list[Fault] = []
         self.requests: deque[Request] = deque(maxlen=REMEMBERED_REQUESTS)
+        self.around: Callable[[Request, Callable[[Request], Reply]], Reply | None] | None = None
+        """Is given each request and what would answer it, to watch or meddle. With None from it, we hang up."""
         self._answer = answer
         self._lock = threading.Lock()
         self._closed = False
@@ -105,7 +107,7 @@ class Server:
         # A kept-alive connection outlives the listener, but a closed server must look dead.
         if fault.lose_request or self._closed:
             return None
-        reply = fault.reply or self._answer(request)
+        reply = fault.reply or (self.around(request, self._answer) if self.around else self._answer(request))
         return None if fault.lose_reply else reply
 
     def _take_fault(self, request: Request) -> Fault:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from providers.simulator.marathon.lifecycle import Lifecycle
 from providers.simulator.marathon.model import App, Instance, Waiting
@@ -13,14 +14,14 @@ MOST_TICKS = 10_000
 class Scheduler(Lifecycle):
     has_leader = True
 
-    def tick(self, seconds: int = 1) -> None:
-        """Let seconds pass. In one a task is staged, and in the next it runs."""
+    def tick(self, seconds: int = 1, only: Sequence[App] | None = None) -> None:
+        """Let seconds pass, perhaps `only` for some apps. In one a task is staged, and in the next it runs."""
         for _ in range(seconds):
             with self.lock:
                 self.second += 1
                 if self.has_leader and self.mesos.phase == "serving" and self.framework.connected:
                     self._kill_strays()
-                    for app in [*self.leaving, *self.apps.values()]:
+                    for app in [*self.leaving, *self.apps.values()] if only is None else only:
                         self._reconcile(app)
 
     def settle(self) -> None:
