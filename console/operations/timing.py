@@ -19,10 +19,10 @@ class Timing:
     """For an unreachable system or a busy volume, while nothing has been changed."""
     requeue: float = 10
     """A message that no worker has taken by now is presumed lost."""
-    recent: float = 5
-    """How old the mirror may be, beyond what its syncs take, when tasks are ended on its word."""
     shortest_poll: float = 0.5
     longest_poll: float = 15
+    recent: float = 5
+    """How old the mirror may be, beyond what its syncs take, when tasks are ended on its word."""
 
     def poll(self, age: float) -> float:
         """Seconds to wait before checking again on a change that is `age` seconds old.
