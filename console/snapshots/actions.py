@@ -4,7 +4,8 @@ from console.errors import Refused
 from console.models.clouds import Volume
 from console.models.operations import Operation
 from console.models.snapshots import Snapshot
-from console.rights import Actor
+from console.models.users import Role
+from console.rights import Actor, require
 from console.snapshots import previews
 from console.snapshots.previews import why_no_snapshot
 from console.volumes.volume_actions import submit_unless, valid_name, valid_size
@@ -65,6 +66,7 @@ def restore(
 
 def delete(actor: Actor, snapshot: Snapshot, confirm: str, *, reason: str = "", key: str = "") -> Operation:
     """Submit an operation that deletes the snapshot. `confirm` must be its name, or its id if it has none."""
+    require(actor, Role.OPERATOR, snapshot)
     if confirm.strip() != str(snapshot).strip():
         raise Refused(f"To delete this snapshot, confirm with its {'name' if snapshot.name else 'id'}: {snapshot}")
     draft = Operation(

@@ -72,6 +72,8 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
         "target": operation.target,
         "confirm": str(operation.volume),
         "draft": operation,
+        "obstacle": lambda: "",
+        "key": "",
         "operation": operation,
     }
     written = (Event.objects.count(), AuditEntry.objects.count())

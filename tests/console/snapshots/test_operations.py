@@ -63,7 +63,9 @@ def test_a_snapshots_whole_life(either_site, clock):
     assert site.sent() == ["snapshot", "create", "delete_snapshot"]
 
 
-@pytest.mark.parametrize("trouble", [{"lose_reply": True}, {"reply": CINDERS_OWN_ERROR}])
+@pytest.mark.parametrize(
+    "trouble", [{"lose_reply": True}, pytest.param({"reply": CINDERS_OWN_ERROR}, marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("step", REQUESTS)
 def test_it_happens_once_whatever_becomes_of_the_reply(site, clock, step, trouble):
     old = stored(site)
@@ -96,6 +98,7 @@ def test_it_happens_once_when_the_worker_dies_with_the_request_sent(site, clock,
     assert (clock.run(operation).state, site.sent()) == ("succeeded", [step])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("step", ["snapshot", "create"])
 def test_a_request_that_may_still_be_on_its_way_is_never_sent_again(site, clock, step):
     old = stored(site)
@@ -123,6 +126,7 @@ def test_a_failure_after_the_202_is_reported(site, clock, step, words):
     assert (operation.state, words in operation.error) == ("failed", True), operation.error
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("step", REQUESTS)
 def test_one_that_sticks_calls_a_person_and_can_be_joined_until_it_ends(site, clock, step):
     old = stored(site)
