@@ -36,6 +36,8 @@ PARTS = {
     **on_each_database("history", "history:run"),
     **on_each_database("large", "sync:run_large"),
     **on_each_database("removal", "removal:run"),
+    **on_each_database("rollout-nodes", "rollout:run_nodes"),
+    **on_each_database("rollout-preview", "rollout:run_preview"),
     **on_each_database("stream", "stream:run"),
     "horizon-lab": Part("horizon:set_up_lab"),
     "horizon-servers": Part("horizon:add_servers"),
