@@ -3,14 +3,12 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from console.models.apps import App
 from console.models.mesos import Task
 from console.models.rollouts import Rollout, RolloutNode
 
@@ -28,20 +26,23 @@ class Tile(NamedTuple):
     finished_at: datetime | None
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """One app against its minimum."""
 
-    app: App
+    pk: int
+    name: str
+    wanted: int | None
+    available: int
+    minimum: int
     accepted: bool
 
     @property
     def spare(self) -> int:
-        return self.app.available - (self.app.minimum or 0)
+        return self.available - self.minimum
 
     @property
     def full(self) -> int:
-        return max(self.app.wanted or 0, self.app.available, self.app.minimum or 0)
+        return max(self.wanted or 0, self.available, self.minimum)
 
 
 def tiles(rollout: Rollout) -> list[Tile]:
@@ -106,8 +107,5 @@ def standings(rollout: Rollout) -> list[Standing]:
         tasks = tasks.exclude(started_at__gt=rollout.finished_at)
     apps = rollout.cluster.apps.filter(gone_at=None, minimum__isnull=False, name__in=tasks.values("app"))
     accepted = {app.pk for app in rollout.accepted.all()}
-    found = [
-        Standing(app, app.pk in accepted)
-        for app in apps.only("name", "cluster", "wanted", "available", "minimum", "gone_at")
-    ]
-    return sorted(found, key=lambda each: (each.spare >= 0, each.app.available >= each.full, each.spare, each.app.name))
+    found = [Standing._make((*row, row[0] in accepted)) for row in apps.values_list(*Standing._fields[:-1])]
+    return sorted(found, key=lambda each: (each.spare >= 0, each.available >= each.full, each.spare, each.name))

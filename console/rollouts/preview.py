@@ -8,6 +8,7 @@ from console.effects.base import Effect, listed
 from console.maintenance.local_data import DataAtRisk, data_at_risk
 from console.models.apps import App
 from console.models.clusters import Cluster
+from console.models.local_volumes import LocalVolume
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.rollouts import Rollout
@@ -86,6 +87,7 @@ def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) 
     placements, leaving = budgets.placements(), budgets.leaving_nodes()
     losses = _worst_losses(placements, chosen, leaving, accepted)
     _count_at_once(zones, placements, [loss for loss in losses if not (loss.accepted or loss.is_lasting)])
+    with_data = set(LocalVolume.objects.filter(cluster=cluster, gone_at=None).values_list("node", flat=True))
     return Preview(
         action,
         cluster,
@@ -93,7 +95,7 @@ def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) 
         obstacles=[(node, why_not[node.pk]) for node in nodes if node.pk in why_not],
         needs_consent=[loss for loss in losses if loss.is_lasting],
         short_now=[loss for loss in losses if loss.below_minimum and not loss.is_lasting],
-        local_data=data_at_risk(Operation.Kind.DRAIN, able),
+        local_data=data_at_risk(Operation.Kind.DRAIN, [node for node in able if node.pk in with_data]),
         refusal=_refusal(action, cluster),
     )
 
@@ -164,20 +166,20 @@ def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], 
 
 def _count_at_once(zones: Sequence[Zone], placements: _Placements, losses: Sequence[Loss]) -> None:
     """Take each zone's nodes in order, passing over those that an app cannot spare as well."""
-    held: dict[int | None, list[tuple[int, int]]] = defaultdict(list)
-    for index, loss in enumerate(losses):
-        for pk, count in placements[loss.app].items():
-            held[pk].append((index, count))
+    counts, held = [placements[loss.app] for loss in losses], defaultdict(list)
+    for index, by_node in enumerate(counts):
+        for pk in by_node:
+            held[pk].append(index)
     spare_at_first = [loss.before - loss.leaving - (loss.app.minimum or 0) for loss in losses]
     for zone in zones:
         spare, refusals = spare_at_first.copy(), Counter[int]()
         for node in zone.nodes:
-            short = next((index for index, count in held[node.pk] if count > spare[index]), None)
+            short = next((index for index in held[node.pk] if counts[index][node.pk] > spare[index]), None)
             if short is not None:
                 refusals[short] += 1
                 continue
-            for index, count in held[node.pk]:
-                spare[index] -= count
+            for index in held[node.pk]:
+                spare[index] -= counts[index][node.pk]
             zone.at_once += 1
             if zone.at_once == actions.MAX_AT_ONCE:
                 break

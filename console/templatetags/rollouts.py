@@ -53,13 +53,13 @@ def reasons(obstacles: Sequence[tuple[Node, str]]) -> str:
 @register.simple_tag
 def against_minimum(standing: Standing) -> SafeString:
     """A bar of its available instances out of those it should have, with a stroke at its minimum."""
-    app, full = standing.app, standing.full or 1
+    full = standing.full or 1
     return format_html(
         '<svg class="gauge {}" aria-hidden="true"><rect class="track" y="25%" width="100%" height="50%"/>'
         '<rect y="25%" width="{}%" height="50%"/><line x1="{mark}%" x2="{mark}%" y2="100%"/></svg>',
-        "bad" if standing.spare < 0 else "warn" if app.available < full else "good",
-        round(100 * app.available / full),
-        mark=round(100 * (app.minimum or 0) / full),
+        "bad" if standing.spare < 0 else "warn" if standing.available < full else "good",
+        round(100 * standing.available / full),
+        mark=round(100 * standing.minimum / full),
     )
 
 

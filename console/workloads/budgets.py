@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
@@ -30,6 +31,8 @@ ENDS_TASKS = (Kind.DRAIN, Kind.EVACUATE, Kind.MARK_GONE, Kind.STOP, Kind.REBOOT,
 # It gives a silent agent 75 s, unless set otherwise.
 _MESOS_NOTICES_WITHIN = timedelta(minutes=5)
 _ByNode = Counter[int | None]
+# With more, reading every app is quicker than finding out which of them run there.
+_MANY_NODES = 1000
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,25 @@ class Budgets:
 
     def __init__(self, cluster: Cluster, node_pks: Collection[int], settled_since: datetime | None = None) -> None:
         self.cluster, self.read_at = cluster, timezone.now()
-        on_nodes = open_tasks(cluster.pk).filter(node__in=node_pks)
-        names = set(on_nodes.values_list("app", flat=True).distinct())
+        apps = cluster.apps.filter(gone_at=None).order_by("name", "pk")
+        if len(node_pks) > _MANY_NODES:
+            names = {app.name for app in apps}
+        else:
+            names = set(open_tasks(cluster.pk).filter(node__in=node_pks).values_list("app", flat=True).distinct())
+            apps = apps.filter(name__in=among(names))
         lost = lost_hosts(cluster.pk)
         self._available = {key: each.available_by_node for key, each in read_instances(cluster.pk, names, lost).items()}
         self._unsettled = unsettled_instances(cluster, names, lost, settled_since) if settled_since else {}
-        self._apps_on: dict[int | None, list[App]] = defaultdict(list)
-        for app in cluster.apps.filter(name__in=among(names), gone_at=None).order_by("name", "pk"):
-            for node in self._available.get((app.framework_id, app.name), ()) if app.available else ():
-                self._apps_on[node].append(app)
+        self._apps = [app for app in apps if app.available and (app.framework_id, app.name) in self._available]
         self._killed: Counter[int | None] = Counter()
+
+    @cached_property
+    def _apps_on(self) -> dict[int | None, list[App]]:
+        found = defaultdict(list)
+        for app, by_node in self.placements().items():
+            for node in by_node:
+                found[node].append(app)
+        return found
 
     def leaving_nodes(self, besides: Collection[int] = ()) -> set[int]:
         """The nodes whose tasks are being ended, but for the operations `besides`, or were since the mirror looked."""
@@ -114,8 +126,7 @@ class Budgets:
 
     def placements(self) -> dict[App, _ByNode]:
         """Each app's available instances, by node. For judging thousands of nodes, where `losses` would be slow."""
-        apps = {id(app): app for on_node in self._apps_on.values() for app in on_node}
-        return {app: self._available[app.framework_id, app.name] for app in apps.values()}
+        return {app: self._available[app.framework_id, app.name] for app in self._apps}
 
     def losses(
         self, node_pks: Collection[int], leaving: Collection[int] = (), accepted: Collection[int] = ()
