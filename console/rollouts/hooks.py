@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.utils.crypto import constant_time_compare, salted_hmac
 
-from console.crypto.sealing import WrongKey, seal, unseal
+from console.crypto.sealing import WrongKey, opens, seal, unseal
 from console.errors import Conflict, Forbidden, NotFound, Refused
 from console.history import audit, changes
 from console.models.clusters import Cluster
@@ -200,7 +200,7 @@ def called_back_for(pk: int, token: str) -> Operation:
 def take_callback(operation: Operation, done: bool, message: str = "") -> None:
     """The hook's own word, for an operation from `called_back_for`."""
     message = message.replace(_token(operation), "…")
-    if operation.cluster and has_hook(operation.cluster):
+    if operation.cluster and has_hook(operation.cluster) and opens(operation.cluster.hook_credentials):
         message = message.replace(unseal(operation.cluster.hook_credentials)["url"], operation.cluster.hook_origin)
     _store(_CALLBACK, operation, done, message)
 

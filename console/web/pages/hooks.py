@@ -15,6 +15,7 @@ from console.models.users import Role
 from console.rollouts import hooks
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
+from console.web.kept_secrets import keep_secrets
 from console.web.navigation import go_back
 from console.web.reviewing import ReviewedForm
 from providers.net.urls import MAX_URL_LENGTH
@@ -48,7 +49,10 @@ class HookForm(ReviewedForm, forms.Form):
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     cluster = get_object_or_404(Cluster, name=name)
     console = cluster.hook_console_url or ("" if settings.PUBLIC_URL else site_url(request))
-    form = HookForm(posted(request), initial={"minutes": cluster.hook_minutes, "console": console}, row=cluster)
+    if data := request.POST.copy():
+        keep_secrets(request, data, ["url"], alternatives=True)
+    initial = {"minutes": cluster.hook_minutes, "console": console}
+    form = HookForm(data if request.method == "POST" else None, initial=initial, row=cluster)
     if form.is_valid():
         with refusals_on(form):
             hooks.set_hook(actor_of(request), cluster, **form.cleaned_data)

@@ -72,7 +72,11 @@ class SimulatedServer:
 
     def boot(self) -> None:
         self.status, self.boots = "ACTIVE", self.boots + 1
-        self.console += (
+        self.console += self.boot_messages
+
+    @property
+    def boot_messages(self) -> str:
+        return (
             f"[    0.000000] Booting {self.name}\n"
             "[    1.204311] EXT4-fs (sda1): mounted filesystem with ordered data mode\n"
             "[  OK  ] Reached target Network is Online.\n"

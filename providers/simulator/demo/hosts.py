@@ -43,6 +43,7 @@ def add_hosts(mesos: MesosSimulator, cloud: SimulatedCloud, nodes: int) -> dict[
             )
             public = f"127.200.0.{index + 1}" if kind == "edge" else None
             server = cloud.add_server(name, agent.address, public, flavor=flavor, zone=zone, created=_ago(days=200))
+            server.console = server.boot_messages
             hosts[name] = Host(agent, server)
     _add_misfits(mesos, cloud, spare=f"worker-{nodes - 10:02}")
     for agent in mesos.agents[:MOST_SANDBOX_SERVERS]:

@@ -13,6 +13,7 @@ from providers.simulator.mesos import Agent, MesosSimulator
 from providers.simulator.power import PowerLink
 
 DOOMED_HOST = "data-01"
+LAST_WORDS = "[17280412.551902] watchdog: BUG: soft lockup - CPU#3 stuck for 23s! [kworker/3:1:412]\n"
 DRAINED_HOST = "worker-04"
 PLACED = (
     (apps.DATABASE, DOOMED_HOST),
@@ -120,6 +121,7 @@ class DemoWorld:
         hangs = 0 < self.plan.host_dies_after <= self.second and not doomed.server.boots
         if hangs and doomed.agent.presence == "connected":
             self.mesos.disconnect(doomed.agent)
+            doomed.server.console += LAST_WORDS
         silent = [*self.power.away, *[doomed.agent] * hangs]
         self._silent_since = {agent: self._silent_since.get(agent, self.second) for agent in silent}
         for agent, since in self._silent_since.items():

@@ -47,7 +47,7 @@ def test_the_page_says_what_runs_there_and_drains_first_once_the_downtime_is_acc
     form["accept"] = re.search(r'name="accept" value="([^"]+)"', page)[1]
     operator.post(url, form)
     operation = finish(fleet, clock, Operation.objects.get())
-    assert [step.label for step in operation.steps] == ["Drain a", "Stop the server"]
+    assert [step.label for step in operation.steps] == ["Drain agent S0", "Stop the server"]
     assert (operation.state, fleet.agents["a"].tasks, fleet.site.a.status) == ("succeeded", [], "SHUTOFF")
     assert {"stop", "accept downtime"} <= set(AuditEntry.objects.values_list("action", flat=True))
     assert "Start it" in operator.get(operation.get_absolute_url()).text
