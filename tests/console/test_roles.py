@@ -17,7 +17,7 @@ SCOPES = ("routes", "register", "metrics")
 def read_table():
     """{route: {method: (role, scope)}}"""
     table = {}
-    for line in "".join(path.read_text() for path in Path(__file__).parent.glob("roles*.txt")).splitlines():
+    for line in Path(__file__).with_name("roles.txt").read_text().splitlines():
         if line and not line.startswith("#"):
             role, methods, route, *scope = line.split()
             for method in methods.split(","):
