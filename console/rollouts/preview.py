@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from console.effects.base import Effect, listed
 from console.maintenance.local_data import DataAtRisk, data_at_risk
 from console.models.apps import App
 from console.models.clusters import Cluster
@@ -15,7 +14,6 @@ from console.models.rollouts import Rollout
 from console.rollouts import actions
 from console.rollouts.conditions import stale_source
 from console.rollouts.hooks import has_hook
-from console.words import counted, some_of
 from console.workloads.budgets import Budgets, Loss
 
 _WORK = {
@@ -109,42 +107,10 @@ def in_the_way(rollout: Rollout) -> list[Loss]:
     return sorted((loss for loss in losses if loss.forbids), key=lambda loss: not loss.is_lasting)
 
 
-def effects(found: Preview, at_once: int) -> list[Effect]:
-    """The preview in sentences, for the API and the command."""
-    said = [_fact(f"{counted(len(found.nodes), 'node')} of {found.cluster}. {found.effect}")]
-    for zone in found.zones:
-        pace = f"{min(zone.at_once, at_once)} at once" if zone.at_once else "none can be spared yet"
-        limit = f", for the sake of {some_of([*map(str, zone.limited_by)])}" * (zone.at_once < at_once)
-        summary = f"{f'Zone {zone.name}' if zone.name else 'No zone'}: {counted(len(zone.nodes), 'node')}, {pace}"
-        said.append(_fact(f"{summary}{limit if zone.limited_by else ''}.", [node.name for node in zone.nodes]))
-    if found.refusal:
-        said.append(Effect("other", "refusal", f"It cannot start now. {found.refusal}"))
-    losses = [*found.needs_consent, *found.short_now]
-    return [
-        *said,
-        *listed("nodes", "obstacles", "{} cannot take part.", "node", (why for _, why in found.obstacles)),
-        *listed(
-            "nodes", "out", "Out of service already, and will stay so: {}.", "node", map(str, found.out_of_service)
-        ),
-        *_apps("consent", "It stops at {} until a person accepts the downtime.", found.needs_consent),
-        *_apps("short", "It waits for {} to have more instances.", found.short_now),
-        *listed("other", "accepted", "Downtime is accepted for {}.", "app", (str(x) for x in losses if x.accepted)),
-        *listed("other", "data", "Local data cannot move: {}.", "app", (each.warning for each in found.local_data)),
-    ]
-
-
 def _refusal(action: str, cluster: Cluster) -> str:
     if action == Rollout.Action.HOOK and not has_hook(cluster):
         return f"{cluster} has no hook. Have an admin set its URL."
     return stale_source(cluster, action)
-
-
-def _fact(summary: str, items: Sequence[str] = ()) -> Effect:
-    return Effect("nodes", "", summary, items, harmful=False)
-
-
-def _apps(key: str, summary: str, losses: Iterable[Loss]) -> list[Effect]:
-    return listed("other", key, summary, "app", (str(loss) for loss in losses if loss.forbids))
 
 
 def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], accepted: Iterable[App]) -> list[Loss]:

@@ -89,7 +89,7 @@ class _PowerChange(CloudChange):
 class _Switch(_PowerChange):
     """A change that the server's own status confirms, and that does no harm if it is sent twice."""
 
-    def look(self, step: Step) -> str | Server:
+    def check(self, step: Step) -> str | Server:
         """A note if the server is as wanted, or else the server, at rest."""
         raise NotImplementedError
 
@@ -97,7 +97,7 @@ class _Switch(_PowerChange):
         raise NotImplementedError
 
     def prepare(self, step: Step) -> str | None:
-        found = self.look(step)
+        found = self.check(step)
         if isinstance(found, str):
             return found
         self.go_ahead(step, self.obstacle(found.status))
@@ -106,7 +106,7 @@ class _Switch(_PowerChange):
 
     def confirm(self, step: Step) -> str | None:
         action = self.client.get_action(self.server_id, step.request_id) if step.request_id else None
-        found = self.look(step)
+        found = self.check(step)
         if isinstance(found, str):
             return found
         if not (step.seen_under_way or (action and action.result != "unknown")):
@@ -126,7 +126,7 @@ class StopServer(_Switch):
     failure = "The server did not stop."
     good_enough: tuple[str, ...] = POWERED_OFF
 
-    def look(self, step: Step) -> str | Server:
+    def check(self, step: Step) -> str | Server:
         server = self.read()
         if server is None:
             return f"{self.it} no longer exists."
@@ -155,7 +155,7 @@ class StartServer(_Switch):
     key = "start"
     failure = "The server did not start."
 
-    def look(self, step: Step) -> str | Server:
+    def check(self, step: Step) -> str | Server:
         server = self.require_server()
         if server.task_state == "powering-on":
             step.seen_under_way = True

@@ -8,6 +8,7 @@ from rest_framework import serializers
 from console.api.losses import accept_downtime_field
 from console.api.registry import Call, action, creates, document, previews
 from console.effects.base import Effect
+from console.effects.rollouts import of_rollout
 from console.errors import Refused
 from console.kinds.rollouts import ROLLOUTS
 from console.models.apps import App
@@ -18,7 +19,7 @@ from console.operations import lifecycle
 from console.rollouts import actions, picture, selection
 from console.rollouts.hooks import say_done
 from console.rollouts.members import left_out
-from console.rollouts.preview import effects, preview
+from console.rollouts.preview import preview
 from console.scaling.naming import find_apps
 
 _ONE_NODE = "One of the rollout's nodes, named as on the command line."
@@ -126,7 +127,7 @@ def start(call: Call) -> Rollout:
 
 @previews(start)
 def preview_start(call: Call) -> list[Effect]:
-    return effects(preview(call.data["action"], *_chosen(call)), call.data["at_once"])
+    return of_rollout(preview(call.data["action"], *_chosen(call)), call.data["at_once"])
 
 
 @action(ROLLOUTS, "preview", Role.OPERATOR, RolloutRequest, returns=RolloutPlan, on_row=False)

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from console.effects.rollouts import of_rollout
 from console.errors import NotFound, Refused
 from console.history import audit
 from console.management.app_base import AppCommand
@@ -16,7 +17,7 @@ from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import sources_of, stale_source
 from console.rollouts.hooks import say_done
 from console.rollouts.members import left_out
-from console.rollouts.preview import effects, preview
+from console.rollouts.preview import preview
 from console.scaling.naming import find_apps
 from console.words import counted, some_of
 
@@ -106,7 +107,7 @@ class Command(AppCommand):
             raise Refused(f"{counted(len(found.obstacles), 'node')} cannot take part, so nothing was begun. {whys}")
         if found.refusal and not options["preview"]:
             raise Refused(f"{found.refusal} Nothing was begun.")
-        self.confirm(effects(found, at_once), options["yes"] or options["preview"])
+        self.confirm(of_rollout(found, at_once), options["yes"] or options["preview"])
         if not options["preview"]:
             rollout = actions.start(
                 audit.shell_actor(), action, found.nodes, at_once=at_once, accepted=accepted, reason=options["reason"]
