@@ -27,6 +27,7 @@ UNCHECKED = {
     "console.accounts.users.change_own_password",
     "console.history.audit.acting",
     "console.history.audit.record",
+    "console.maintenance.actions.record_consent",
     "console.maintenance.retiring.retire",
     "console.mirror.schedule.store_edit",
     "console.operations.lifecycle.replayed",
@@ -54,8 +55,9 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
     Operation.objects.update(batch="b")
     by_name = {kind.removesuffix("s"): row for kind, row in rows.items()} | {
         **{name: {} for name in ("values", "settings", "spec", "patch")},
-        **dict.fromkeys(["size", "hours", "count", "minimum", "version", "length"], 1),
-        **dict.fromkeys(["name", "text", "reason", "password", "confirmation", "path", "backup"], "x"),
+        **dict.fromkeys(["size", "hours", "count", "minimum", "version", "length", "minutes"], 1),
+        **dict.fromkeys(["name", "text", "reason", "password", "confirmation", "path", "backup", "url"], "x"),
+        "accepted": [],
         "actor": VIEWER,
         "role": "viewer",
         "paused": True,

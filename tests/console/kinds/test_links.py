@@ -27,7 +27,8 @@ def test_search_finds_a_row_of_every_kind_that_says_how(everything, viewer):
     assert len(searched) > 5
     for kind in searched:
         row = kind.select({}).earliest("pk")
-        found = viewer.get("/search/", {"q": getattr(row, kind.search.names[0])})
+        [name] = kind.select({}).filter(pk=row.pk).values_list(kind.search.names[0], flat=True)
+        found = viewer.get("/search/", {"q": name})
         assert row.get_absolute_url() in (found.headers.get("Location") or found.text), kind.name
 
 
