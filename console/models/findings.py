@@ -5,6 +5,8 @@ from console.models.base import Tracked
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.silences import Silence
 
 
 class Severity(models.TextChoices):
@@ -13,11 +15,16 @@ class Severity(models.TextChoices):
     LOW = "low"
 
 
+NOT_SILENT = models.Q(silence=None, planned_by=None)
+CAUSES_FIRST = ("-harm", "rank", "-pk")
+
+
 class Finding(Tracked):
     """Something that is wrong, from when a rule first sees it until `gone_at`. If it recurs, that is a new row."""
 
     KIND = "findings"
     OPAQUE = frozenset({"links"})
+    QUIET = frozenset({"awaits_cause"})
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -49,6 +56,16 @@ class Finding(Tracked):
     action_label = models.CharField(max_length=100, blank=True)
     action_url = models.TextField(blank=True)
 
+    # The open finding that explains it, at the far end of the chain. A cause has no cause of its own.
+    cause = models.ForeignKey("self", models.SET_NULL, null=True, related_name="effects")
+    # How much it hurts services, with its effects. Of two causes, the one with more comes first.
+    harm = models.PositiveIntegerField(default=0)
+    silence = models.ForeignKey(Silence, models.SET_NULL, null=True, related_name="findings")
+    # The drain or rollout that is meant to bring it about. Like a silence, that keeps it from being sent.
+    planned_by = models.ForeignKey(Operation, models.SET_NULL, null=True, related_name="planned_findings")
+    # True from when a rule finds it until those are first worked out. It is not sent meanwhile.
+    awaits_cause = models.BooleanField(default=False)
+
     opened_at = models.DateTimeField(default=timezone.now)
     handled_by = models.CharField(max_length=150, blank=True)
     handled_at = models.DateTimeField(null=True)
@@ -71,3 +88,7 @@ class Finding(Tracked):
     @property
     def source(self) -> Cluster | Cloud | None:
         return self.cluster or self.cloud
+
+    @property
+    def is_silent(self) -> bool:
+        return bool(self.silence_id or self.planned_by_id)

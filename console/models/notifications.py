@@ -3,6 +3,8 @@ from django.utils import timezone
 
 from console.links import row_url
 from console.models.base import SealedField, Tracked
+from console.models.clouds import Cloud
+from console.models.clusters import Cluster
 from console.models.sources import validate_name
 
 
@@ -25,6 +27,10 @@ class Channel(Tracked):
     findings = models.CharField("new findings", max_length=8, choices=Findings, default=Findings.MEDIUM)
     operations = models.BooleanField("operations that fail or need attention", default=True)
     enabled = models.BooleanField(default=True)
+    # Each limits what it hears of, unless it is empty.
+    clusters = models.ManyToManyField(Cluster, blank=True, related_name="channels")
+    clouds = models.ManyToManyField(Cloud, blank=True, related_name="channels")
+    kinds = models.JSONField(default=list, blank=True)
 
     # It has been told of every event up to this version. The log is the queue, so a failed send loses nothing.
     version = models.BigIntegerField(default=0, editable=False)

@@ -1,0 +1,102 @@
+import django.db.models.deletion
+import django.utils.timezone
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("console", "0016_repairs"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="channel",
+            name="clouds",
+            field=models.ManyToManyField(blank=True, related_name="channels", to="console.cloud"),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="clusters",
+            field=models.ManyToManyField(blank=True, related_name="channels", to="console.cluster"),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="kinds",
+            field=models.JSONField(blank=True, default=list),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="awaits_cause",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="cause",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="effects", to="console.finding"
+            ),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="harm",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="planned_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="planned_findings",
+                to="console.operation",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Silence",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.CharField(blank=True, max_length=64)),
+                ("ends_at", models.DateTimeField()),
+                ("reason", models.TextField()),
+                ("author", models.CharField(max_length=150)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "app",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="silences",
+                        to="console.app",
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="silences",
+                        to="console.cluster",
+                    ),
+                ),
+                (
+                    "node",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="silences",
+                        to="console.node",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="silence",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="findings", to="console.silence"
+            ),
+        ),
+    ]
