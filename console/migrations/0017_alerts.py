@@ -25,6 +25,16 @@ class Migration(migrations.Migration):
             field=models.JSONField(blank=True, default=list),
         ),
         migrations.AddField(
+            model_name="channel",
+            name="names_clouds",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="names_clusters",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
             model_name="finding",
             name="awaits_cause",
             field=models.BooleanField(default=False),

@@ -31,6 +31,9 @@ class Channel(Tracked):
     clusters = models.ManyToManyField(Cluster, blank=True, related_name="channels")
     clouds = models.ManyToManyField(Cloud, blank=True, related_name="channels")
     kinds = models.JSONField(default=list, blank=True)
+    # These stay true when the last that it named is removed, which would otherwise make it a channel for all.
+    names_clusters = models.BooleanField(default=False, editable=False)
+    names_clouds = models.BooleanField(default=False, editable=False)
 
     # It has been told of every event up to this version. The log is the queue, so a failed send loses nothing.
     version = models.BigIntegerField(default=0, editable=False)
