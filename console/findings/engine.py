@@ -5,10 +5,12 @@ import logging
 from collections import defaultdict
 from typing import Any
 
+import msgspec
 from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from console.findings.explaining import REOPENED, RuleRun, explain_findings, joined_findings
 from console.history import changes
 from console.kinds.finding_rule import Problem, Rule, all_rules
 from console.models.clouds import Cloud
@@ -29,10 +31,9 @@ OVERTAKING_KINDS = ("findings", "nodes", "clusters", "clouds")
 MOST_LINKS = 30
 RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 FOUND_COLUMNS = (
-    *("title", "severity", "rank", "node_id", "subject", "subject_kind", "subject_id", "subject_url"),
-    *("message", "links", "action_label", "action_url"),
+    *("title", "own_rank", "node_id", "subject", "subject_kind", "subject_id", "subject_url"),
+    *("message", "links", "action_label", "action_url", "clues"),
 )
-REOPENED: Values = {"state": Finding.State.OPEN, "snoozed_until": None}
 
 
 def refresh_findings(source: Source) -> None:
@@ -40,8 +41,10 @@ def refresh_findings(source: Source) -> None:
 
     Those are included because a dead node in a cluster strands a volume in its cloud.
     """
-    for each in _with_joined(source):
+    run = RuleRun(_with_joined(source))
+    for each in run.sources:
         apply_rules(each)
+    explain_findings(source, run)
 
 
 def review_findings(source: Source) -> None:
@@ -49,8 +52,16 @@ def review_findings(source: Source) -> None:
 
     A sync under way has agents that are not matched yet, and ends by refreshing findings anyway.
     """
-    if not any(each.syncing for each in _with_joined(source)):
-        apply_rules(source)
+    run = RuleRun(_with_joined(source))
+    if any(each.syncing for each in run.sources):
+        return
+    apply_rules(source)
+    # The cause of what is new may be another source's to find.
+    if joined_findings(source).filter(awaits_cause=True).exists():
+        for each in run.sources:
+            if each != source:
+                apply_rules(each)
+    explain_findings(source, run)
 
 
 def _with_joined(source: Source) -> list[Source]:
@@ -106,22 +117,34 @@ def _differences(rule: Rule, source: Source) -> list[Difference]:
 
 
 def _write_batch(rule: Rule, source: Source, wanted: dict[str, Values | None]) -> None:
-    batch = changes.Batch()
+    batch, closed = changes.Batch(), []
     for finding in _unclosed(source).filter(kind=rule.kind, key__in=list(wanted)):
         if (values := wanted.pop(finding.key)) is None:
             batch.update(finding, state=Finding.State.CLOSED, gone_at=timezone.now())
+            closed.append(finding.pk)
         else:
-            batch.update(finding, **values, **REOPENED if values["rank"] < finding.rank else {})
+            # Whether it is less severe than it was also depends on its effects, and is left to the pass.
+            worse = _severity(values) | REOPENED if values["own_rank"] < finding.rank else {}
+            batch.update(finding, **values, **worse)
     for key, values in wanted.items():
         if values:
-            batch.add(Finding(kind=rule.kind, key=key, **{source._meta.model_name or "": source}, **values))
+            new = values | _severity(values) | {source._meta.model_name or "": source}
+            batch.add(Finding(kind=rule.kind, key=key, awaits_cause=True, **new))
     batch.flush()
+    # Most of these are about to close too, and must not be sent meanwhile.
+    for effect in Finding.objects.filter(cause__in=closed, gone_at=None):
+        batch.update(effect, cause=None, awaits_cause=True)
+    batch.flush()
+
+
+def _severity(values: Values) -> Values:
+    return {"rank": values["own_rank"], "severity": Severity.values[values["own_rank"]]}
 
 
 def _find(rule: Rule, source: Source, stored: dict[str, Values]) -> dict[str, Values]:
     problems = {_key(source, problem): problem for problem in rule.find(source)}
     return {
-        key: stored[key] if problem.undecided else _values(rule, problem)
+        key: stored[key] if problem.undecided else _values(rule, problem, stored.get(key))
         for key, problem in problems.items()
         if key in stored or not problem.undecided
     }
@@ -132,12 +155,13 @@ def _key(source: Source, problem: Problem) -> str:
     return hashlib.blake2b(identity.encode(errors="replace"), digest_size=16).hexdigest()
 
 
-def _values(rule: Rule, problem: Problem) -> Values:
-    subject = problem.subject
+def _values(rule: Rule, problem: Problem, stored: Values | None) -> Values:
+    subject, clues = problem.subject, msgspec.json.decode(msgspec.json.encode(problem.clues))
+    if stored and "explains_after" in stored["clues"]:
+        clues["explains_after"] = stored["clues"]["explains_after"]
     return {
         "title": rule.title,
-        "severity": problem.severity.value,
-        "rank": RANKS[problem.severity],
+        "own_rank": RANKS[problem.severity],
         "node_id": problem.node_id or subject.scope().node_id,
         "subject": clean(problem.name or str(subject)),
         "subject_kind": subject.KIND,
@@ -147,4 +171,5 @@ def _values(rule: Rule, problem: Problem) -> Values:
         "links": [{"label": clean(label), "url": url} for label, url in problem.links[:MOST_LINKS]],
         "action_label": clean(problem.action.label, 100) if problem.action else "",
         "action_url": problem.action.url if problem.action else "",
+        "clues": clues,
     }

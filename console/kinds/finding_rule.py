@@ -1,11 +1,12 @@
 """How a rule is written: a function that lists what is wrong with one cluster or cloud right now."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from console.discovery import modules_in
+from console.kinds.finding_clues import Clues
 from console.models.base import Tracked
 from console.models.findings import Severity
 from console.models.sources import Source
@@ -34,6 +35,8 @@ class Problem:
     """The node whose page shows it, where that is not the subject's own."""
     undecided: bool = False
     """The rule cannot tell just now. An open finding stays as it is, with its acknowledgement, and none opens."""
+    clues: Clues = field(default_factory=Clues)
+    """What may cause it, and what it hurts."""
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,14 @@ FINDINGS = Kind(
         Field("handled_by", null=True),
         Field("note", null=True),
         Field("snoozed_until", datetime, null=True),
+        Field("cause", int, path="cause_id", null=True),
+        Field("harm", int),
+        Field("services", list),
         Field("gone_at", datetime, null=True),
     ],
     [
         filters.contains("q", "subject", "message", "title"),
+        filters.present("has_cause", "cause_id"),
         filters.Filter(
             "cluster",
             lambda name: Q(cluster__name=name) | Q(node__cluster__name=name),

@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import console.models.base
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -48,8 +50,18 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="finding",
+            name="clues",
+            field=console.models.base.JSONText(default=dict),
+        ),
+        migrations.AddField(
+            model_name="finding",
             name="harm",
             field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="own_rank",
+            field=models.PositiveSmallIntegerField(null=True),
         ),
         migrations.AddField(
             model_name="finding",
@@ -60,6 +72,11 @@ class Migration(migrations.Migration):
                 related_name="planned_findings",
                 to="console.operation",
             ),
+        ),
+        migrations.AddField(
+            model_name="finding",
+            name="services",
+            field=console.models.base.JSONText(default=list),
         ),
         migrations.CreateModel(
             name="Silence",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from console.db.bulk import among
 from console.models.apps import App, AppDefinition
@@ -27,6 +27,8 @@ class Cause(NamedTuple):
     """Whole sentences, which do not change with the clock."""
     subject: Tracked | None = None
     """Where to look next."""
+    nature: Literal["", "volume", "ended", "unhealthy"] = ""
+    """Set where that decides which other finding may explain the app."""
 
 
 def causes_of(cluster: Cluster, apps: Sequence[App]) -> dict[int, list[Cause]]:
@@ -42,7 +44,7 @@ def causes_of(cluster: Cluster, apps: Sequence[App]) -> dict[int, list[Cause]]:
     return {
         app.pk: [
             *_dead_hosts(app, tasks[key]),
-            *map(Cause._make, volumes.get(app.pk, [])[:MOST_NAMED]),
+            *(Cause(text, volume, "volume") for text, volume in volumes.get(app.pk, [])[:MOST_NAMED]),
             *_absent_framework(frameworks[app.framework_id]),
             *_broken_tasks(app, tasks[key], definitions.get(key)),
             *_marathon_checks(cluster, app, definitions.get(key)),
@@ -105,9 +107,10 @@ def _broken_tasks(app: App, tasks: dict[Task, int], definition: AppDefinition | 
         if _dead_node(app, task):
             continue
         if task.ended_at or task.gone_at:
-            yield Cause(_last_words(app, task, definition), task)
+            yield Cause(_last_words(app, task, definition), task, "ended")
         else:
-            yield Cause(f"{counted(count, 'task')} {'is' if count == 1 else 'are'} {_trouble(task)}.", task)
+            text = f"{counted(count, 'task')} {'is' if count == 1 else 'are'} {_trouble(task)}."
+            yield Cause(text, task, "unhealthy" if task.state == "TASK_RUNNING" and task.healthy is False else "")
 
 
 def _trouble(task: Task | OpenTask) -> str:
@@ -141,7 +144,8 @@ def _marathon_checks(cluster: Cluster, app: App, definition: AppDefinition | Non
     for count, trouble in ((failing, "failing"), (app.unpassed - failing, "not yet seen to pass")):
         if count:
             text = f"{counted(count, 'task')} {'is' if count == 1 else 'are'} {trouble} Marathon's health check."
-            yield Cause(f"When Marathon last answered: {text}" if cluster.marathon_stale else text)
+            text = f"When Marathon last answered: {text}" if cluster.marathon_stale else text
+            yield Cause(text, None, "unhealthy" if trouble == "failing" else "")
 
 
 def _scheduler_word(cluster: Cluster, definition: AppDefinition | None) -> Iterator[Cause]:

@@ -2,6 +2,8 @@ from collections.abc import Iterator
 
 from django.db.models import F, Q, QuerySet
 
+from console.findings.app_reasons import clues_of_apps
+from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import list_url
 from console.models.apps import App
@@ -29,7 +31,7 @@ def _wants_may_have_changed(cluster: Cluster, app: App) -> bool:
     return app.wanted is not None and cluster.marathon_stale
 
 
-def _problem(app: App, severity: Severity, lead: str, causes: list[Cause]) -> Problem:
+def _problem(app: App, severity: Severity, lead: str, causes: list[Cause], clues: Clues) -> Problem:
     subjects = list(dict.fromkeys(cause.subject for cause in causes if cause.subject))
     return Problem(
         app,
@@ -38,6 +40,7 @@ def _problem(app: App, severity: Severity, lead: str, causes: list[Cause]) -> Pr
         Link("See why", app.get_absolute_url()),
         list(map(link_to, subjects)),
         node_id=next((subject.pk for subject in subjects if isinstance(subject, Node)), None),
+        clues=clues,
     )
 
 
@@ -51,6 +54,7 @@ def _problem(app: App, severity: Severity, lead: str, causes: list[Cause]) -> Pr
 def app_down(cluster: Cluster) -> Iterator[Problem]:
     apps = list(_in_state(cluster, App.State.DOWN, App.State.DEPLOYING).exclude(none_since=None))
     causes = causes_of(cluster, [app for app in apps if not _cannot_tell(cluster, app)])
+    clues = clues_of_apps(cluster, apps, causes)
     for app in apps:
         # Marathon often dies with the same host. Broken tasks need no word from it; an empty app may be meant.
         has_broken = any(isinstance(cause.subject, Node | Task) for cause in causes.get(app.pk, ()))
@@ -58,7 +62,9 @@ def app_down(cluster: Cluster) -> Iterator[Problem]:
             yield undecided(app)
         else:
             wanted = f", and wants {app.wanted:,}" if app.wanted else ""
-            yield _problem(app, Severity.HIGH, f"{app} has no instance available{wanted}.", causes[app.pk])
+            yield _problem(
+                app, Severity.HIGH, f"{app} has no instance available{wanted}.", causes[app.pk], clues[app.pk]
+            )
 
 
 @rule(
@@ -72,6 +78,7 @@ def app_degraded(cluster: Cluster) -> Iterator[Problem]:
     apps = list(_in_state(cluster, App.State.DEGRADED, App.State.DEPLOYING).exclude(short_since=None))
     sure = [app for app in apps if not (_cannot_tell(cluster, app) or _wants_may_have_changed(cluster, app))]
     causes = causes_of(cluster, sure)
+    clues = clues_of_apps(cluster, sure, causes)
     if cluster.tasks_in_doubt or cluster.marathon_stale:
         # One that has gone down since must not look mended while `app_down` cannot tell.
         reported = cluster.findings.filter(kind=app_down.kind, gone_at=None).values("subject_id")
@@ -83,9 +90,11 @@ def app_degraded(cluster: Cluster) -> Iterator[Problem]:
         has = f"{app.available:,} of {counted(app.wanted, 'instance')}" if app.wanted else None
         lead = f"{app} has {has or counted(app.available, 'instance')} available"
         if app.available < (app.minimum or 0):
-            yield _problem(app, Severity.HIGH, f"{lead}, below its minimum of {app.minimum:,}.", causes[app.pk])
+            yield _problem(
+                app, Severity.HIGH, f"{lead}, below its minimum of {app.minimum:,}.", causes[app.pk], clues[app.pk]
+            )
         else:
-            yield _problem(app, Severity.MEDIUM, f"{lead}.", causes[app.pk])
+            yield _problem(app, Severity.MEDIUM, f"{lead}.", causes[app.pk], clues[app.pk])
 
 
 @rule(

@@ -1,21 +1,37 @@
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import F
 from django.db.models.functions import Trim
 from django.utils import timezone
 
 from console.db.bulk import among
+from console.findings.app_reasons import strandings_of, volume_reason
+from console.kinds.finding_clues import Clues, Reason, app_named, thing
 from console.kinds.finding_rule import Link, Problem, rule
+from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.mesos import Task, app_url
+from console.workloads.volume_places import volume_troubles
 from providers.mesos.masking import mask_message
 
 WINDOW = timedelta(minutes=10)
 FAILURES = 3
 _FAILED = ("TASK_FAILED", "TASK_ERROR")
+
+
+class _Failure(NamedTuple):
+    at: datetime
+    message: str
+
+
+class _Loop(NamedTuple):
+    app: App | None
+    failures: list[_Failure]
+    reasons: list[Reason]
 
 
 @rule(
@@ -30,23 +46,40 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
     tasks = Task.objects.alias(owner=F("cluster") + 0, outcome=Trim("state"))
     failed = tasks.filter(owner=cluster.pk, outcome__in=_FAILED, ended_at__gte=timezone.now() - WINDOW)
     # By framework, since one name in several is no one app: each Spark job has a "Task 0".
-    messages: dict[tuple[int, str], list[str]] = defaultdict(list)
+    failures: dict[tuple[int, str], list[_Failure]] = defaultdict(list)
     columns = ("framework", "app", "started_at", "ended_at", "message")
     for task in failed.order_by("ended_at").values_list(*columns, named=True):
-        ran_long = task.started_at and task.ended_at and task.ended_at - task.started_at > WINDOW
-        if not ran_long:
-            messages[task.framework, task.app].append(task.message)
-    looping = {key: found[-1] for key, found in messages.items() if len(found) >= FAILURES}
+        if task.ended_at and not (task.started_at and task.ended_at - task.started_at > WINDOW):
+            failures[task.framework, task.app].append(_Failure(task.ended_at, task.message))
+    looping = {key: found for key, found in failures.items() if len(found) >= FAILURES}
     stored = cluster.apps.filter(framework__in={key[0] for key in looping}, name__in=among({key[1] for key in looping}))
-    pages = {(app.framework_id, app.name): app.get_absolute_url() for app in stored}
+    apps = {(app.framework_id, app.name): app for app in stored}
+    strandings = strandings_of(apps.values(), timezone.now() - 2 * WINDOW)
+    troubles = volume_troubles(cluster, list(apps.values()))
     # A name has one finding, which quotes and leads to the app that began to fail last.
-    by_name: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for (framework, name), last in reversed(looping.items()):
-        by_name[name].append((pages.get((framework, name)) or app_url(cluster.name, name), last))
-    for name, apps in by_name.items():
-        page, last = apps[0]
+    by_name: dict[str, list[_Loop]] = defaultdict(list)
+    for (framework, name), found in reversed(looping.items()):
+        if app := apps.get((framework, name)):
+            # What failed for want of a volume that has been freed since is over.
+            over = [each for each in strandings[app.pk] if each.gone_at]
+            found = [failure for failure in found if not any(each.holds(failure.at) for each in over)]
+        if len(found) >= FAILURES:
+            volumes = [volume for _, volume in troubles.get(app.pk, ())] if app else []
+            reasons = [volume_reason(volume.pk) if volume else [] for volume in volumes] or [[]]
+            by_name[name].append(_Loop(app, found, reasons))
+    for name, loops in by_name.items():
+        pages = [loop.app.get_absolute_url() if loop.app else app_url(cluster.name, name) for loop in loops]
         # Earlier releases stored messages unmasked.
-        said = mask_message(last)[:300]
+        said = mask_message(loops[0].failures[-1].message)[:300]
         text = f"{name} keeps failing soon after it starts." + (f" Its last message: {said}" if said else "")
-        links = [Link(name, url) for url in dict(apps)]
-        yield Problem(cluster, Severity.HIGH, text, Link("See failures", page), links, name=name)
+        links, clues = [Link(name, url) for url in dict.fromkeys(pages)], _clues(cluster, name, loops)
+        yield Problem(cluster, Severity.HIGH, text, Link("See failures", pages[0]), links, name=name, clues=clues)
+
+
+def _clues(cluster: Cluster, name: str, loops: list[_Loop]) -> Clues:
+    reasons = [reason for loop in loops for reason in loop.reasons]
+    return Clues(
+        reasons=reasons if all(reasons) else [],
+        covers=[app_named(cluster.pk, name), *(thing(loop.app) for loop in loops if loop.app)],
+        degraded=[name],
+    )

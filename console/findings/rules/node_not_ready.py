@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from django.db.models import F, Q
 
+from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import list_url, maintenance_url, row_url
 from console.models.clusters import Cluster
@@ -59,8 +60,12 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         if its_volumes:
             message += f" It holds {counted(len(its_volumes), 'volume')}: {some_of([v.label for v in its_volumes])}."
         severity = Severity.HIGH if has_worked else Severity.MEDIUM if its_volumes else Severity.LOW
-        remedy = _remedy(node, bool(its_volumes or its_tasks), recoveries.get(node.pk))
-        yield Problem(node, severity, message, remedy, its_volumes + its_tasks)
+        recovery = recoveries.get(node.pk)
+        if recovery and recovery.state == Operation.State.SUCCEEDED:
+            severity, message = Severity.LOW, f"It has been recovered, and is still out of service. {message}"
+        remedy = _remedy(node, bool(its_volumes or its_tasks), recovery)
+        clues = Clues(explains_after=node.last_ready_at)
+        yield Problem(node, severity, message, remedy, its_volumes + its_tasks, clues=clues)
 
 
 def _remedy(node: Node, held_anything: bool, recovery: Operation | None) -> Link:

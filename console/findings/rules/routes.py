@@ -1,7 +1,9 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 
+from console.findings.app_reasons import node_reason
+from console.kinds.finding_clues import Clues, app_named, suspect
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import row_url
 from console.models.clusters import Cluster
@@ -19,6 +21,13 @@ def _faulty(cluster: Cluster) -> QuerySet[Route]:
 
 def _see(route: Route) -> Link:
     return Link("See the route", route.get_absolute_url())
+
+
+def _outage(route: Route, hosts: Iterable[int]) -> Clues:
+    """A route fails at once, and its app has a finding only after the grace. Until then its hosts explain it."""
+    down, looping = (suspect(kind, app_named(route.cluster_id, route.app)) for kind in ("app_down", "crash_loop"))
+    reasons = [[down, *node_reason(pk), looping] for pk in hosts]
+    return Clues(reasons=reasons or [[down, looping]], down=[route.app] if reasons or not route.stopped else [])
 
 
 @rule(
@@ -45,7 +54,7 @@ def route_down(cluster: Cluster) -> Iterator[Problem]:
         links += [Link(member.task_id, row_url("tasks", member.task_pk)) for member in members]
         severity = Severity.MEDIUM if route.stopped and not hosts else Severity.HIGH
         message = " ".join(filter(None, [f"Nothing serves {route.rule[:200]}.", doubts.lost_with(hosts), cause]))
-        yield Problem(route, severity, message, _see(route), links)
+        yield Problem(route, severity, message, _see(route), links, clues=_outage(route, (host.pk for host in hosts)))
 
 
 @rule(
@@ -62,7 +71,7 @@ def route_in_doubt(cluster: Cluster) -> Iterator[Problem]:
         hosts = {each.node_pk: each.node or "" for each in route.serving_members if each.node_pk}
         links = [Link(name, row_url("nodes", pk)) for pk, name in hosts.items()]
         message = f"{route.rule[:200]} may be down. {doubts.contact_doubt(route)}"
-        yield Problem(route, Severity.HIGH, message, _see(route), links)
+        yield Problem(route, Severity.HIGH, message, _see(route), links, clues=_outage(route, hosts))
 
 
 @rule(

@@ -7,6 +7,8 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from console.findings.app_reasons import node_reason, volume_reason
+from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import row_url
 from console.models.apps import App
@@ -109,4 +111,8 @@ def _problem(volume: Volume, away: list[Use], uses: list[Use]) -> Problem:
     else:
         action = Link("Attach", f"{row_url('volumes', volume.pk, 'attach')}?{urlencode({'q': task.node})}")
     links = [*map(link_to, apps), *(link_to(place.server) for place in location.places if place.server)]
-    return Problem(volume, Severity.HIGH, message, action, links, node_id=task.node_id)
+    # The holder is named too, since this finding stays for a moment after its recovery has freed the volume.
+    holders = [each for place in location.places if place.node for each in node_reason(place.node.pk)]
+    reason = [*volume_reason(volume.pk, behind="volume_away_from_app"), *holders]
+    clues = Clues(reasons=[reason], degraded=sorted(app.name for app in apps))
+    return Problem(volume, Severity.HIGH, message, action, links, node_id=task.node_id, clues=clues)

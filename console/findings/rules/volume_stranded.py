@@ -2,6 +2,9 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
+from console.findings.app_reasons import node_reason, volume_reason
+from console.findings.lost_nodes import recovered_nodes
+from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule
 from console.links import maintenance_url, row_url
 from console.models.clouds import Cloud
@@ -35,15 +38,18 @@ def volume_stranded(cloud: Cloud) -> Iterator[Problem]:
     if not (dead := set(stopped.values_list("pk", flat=True))):
         return
     missing_agents = cloud.clusters.filter(unreachable_strangers__gt=0).exists()
+    recovered = recovered_nodes()
     stranded = node_contents.movable_attachments().filter(server__in=stopped).values("volume")
     for volume in cloud.volumes.filter(pk__in=stranded).prefetch_related(places_of_each()).order_by("name", "pk"):
         location = locate(volume)
         places = [each for each in location.places if each.server and each.server.pk in dead]
         if places:
-            yield _problem(location, places[0], suspects, missing_agents)
+            yield _problem(location, places[0], suspects, missing_agents, recovered)
 
 
-def _problem(location: Location, place: Place, suspects: set[int], missing_agents: bool) -> Problem:
+def _problem(
+    location: Location, place: Place, suspects: set[int], missing_agents: bool, recovered: set[int]
+) -> Problem:
     volume, server, node = location.volume, place.server, place.node
     assert server is not None
     held = {"shelved": "is reserved for", "unknown": "was last seen on"}.get(location.state, "is attached to")
@@ -70,6 +76,13 @@ def _problem(location: Location, place: Place, suspects: set[int], missing_agent
     else:
         action = Link("Move", row_url("volumes", volume.pk, "move"))
     severity, links = Severity.HIGH if urgent else Severity.MEDIUM, [link_to(row) for row in (node, server) if row]
-    return Problem(
-        volume, severity, f"{message} {volume.whose}".strip(), action, links, node_id=node.pk if node else None
+    node_id = node.pk if node else None
+    # A recovery succeeds only if no app needs what it leaves.
+    if node_id in recovered:
+        severity = Severity.LOW
+    # The cloud may tell of a stopped server before Mesos misses its agent.
+    clues = Clues(
+        reasons=[[*node_reason(node_id), *volume_reason(volume.pk, behind="volume_stranded")]],
+        since=node.ready_since if node and node.ready != Node.Ready.TRUE else None,
     )
+    return Problem(volume, severity, f"{message} {volume.whose}".strip(), action, links, node_id=node_id, clues=clues)
