@@ -93,6 +93,8 @@ OPERATION_TIMEOUT = env.integer("MOORAGE_OPERATION_TIMEOUT", 600)
 APP_GRACE = timedelta(seconds=env.integer("MOORAGE_APP_GRACE", 60, minimum=0, maximum=86_400))
 DEPLOYMENT_DEADLINE = timedelta(seconds=env.integer("MOORAGE_DEPLOYMENT_DEADLINE", 600, minimum=0, maximum=86_400))
 
+METRICS_MAX_APPS = env.integer("MOORAGE_METRICS_MAX_APPS", 5000, minimum=0, maximum=100_000)
+
 EVENT_RETENTION = timedelta(days=env.integer("MOORAGE_EVENT_RETENTION_DAYS", 7, maximum=36_500))
 TASK_RETENTION = timedelta(days=env.integer("MOORAGE_TASK_RETENTION_DAYS", 14, maximum=36_500))
 GONE_RETENTION = timedelta(days=env.integer("MOORAGE_GONE_RETENTION_DAYS", 90, maximum=36_500))

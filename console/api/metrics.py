@@ -26,6 +26,7 @@ from console.models.operations import Operation
 from console.models.sources import Source, SyncRun
 from console.models.tokens import TokenScope
 from console.models.users import Role
+from console.reports.metrics import service_gauges
 
 
 class Metrics(ApiView):
@@ -44,6 +45,7 @@ class _Stored(Collector):
     def collect(self) -> Iterator[Gauge]:
         sources = all_sources()
         yield from _syncs(sources)
+        yield from service_gauges(sources)
         names = {(source.KIND, source.pk): source.name for source in sources}
         for name, rows, owner, label, column in (
             ("nodes", Node.objects, "cluster", "ready", "ready"),

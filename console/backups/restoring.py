@@ -21,7 +21,7 @@ from console.backups.reading import Backup, Table
 from console.backups.writing import write_backup
 from console.errors import Conflict, SettingError
 from console.history import audit, changes
-from console.models.heartbeats import BEAT_EVERY, Heartbeat
+from console.models.heartbeats import BACKUP, BEAT_EVERY, Heartbeat
 from console.models.restores import RestoreHold
 from console.models.tokens import Token
 from console.models.users import Role
@@ -82,14 +82,15 @@ def _living_parts() -> list[str]:
 
     One that was stopped a moment ago looks alive too, so this waits to see whether it beats again.
     """
+    parts = Heartbeat.objects.exclude(component=BACKUP)
     try:
-        newest = Heartbeat.objects.aggregate(at=Max("seen_at"))["at"]
+        newest = parts.aggregate(at=Max("seen_at"))["at"]
     except DatabaseError:  # new, or damaged
         return []
     if newest is None:
         return []
     time.sleep(2 * BEAT_EVERY.seconds - min(max((timezone.now() - newest).total_seconds(), 0), 2 * BEAT_EVERY.seconds))
-    return list(Heartbeat.objects.filter(seen_at__gt=newest).values_list("component", flat=True))
+    return list(parts.filter(seen_at__gt=newest).values_list("component", flat=True))
 
 
 def _revoked_tokens() -> dict[str, datetime | None]:

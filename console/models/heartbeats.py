@@ -7,10 +7,14 @@ from console.db import clock
 
 BEAT_EVERY = timedelta(seconds=5)
 DEAD_AFTER = timedelta(seconds=30)
+BACKUP = "backup"
 
 
 class Heartbeat(models.Model):
-    """When a part of the console itself was last alive: `beat`, `stream`, `sync worker` or `operations worker`."""
+    """When a part of the console itself was last alive: `beat`, `stream`, `sync worker` or `operations worker`.
+
+    The row `backup` says when one was last made.
+    """
 
     component = models.CharField(max_length=64, primary_key=True)
     seen_at = models.DateTimeField()

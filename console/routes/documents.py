@@ -12,6 +12,7 @@ from providers.formats.traefik.prometheus import TargetGroup, target_group, task
 
 NOTE_FETCH_EVERY = fetches.NOTE_FETCH_EVERY
 NODE_EXPORTER_PORT = 9100
+_DRAIN_STATES = ("deactivated", "draining", "drained")
 
 
 def is_ready(cluster: Cluster) -> bool:
@@ -52,15 +53,22 @@ def task_targets(cluster: Cluster) -> list[TargetGroup]:
 def node_targets(cluster: Cluster, port: int = NODE_EXPORTER_PORT) -> list[TargetGroup]:
     """Prometheus targets for the cluster's nodes that have an address.
 
-    Nodes that are not ready stay in, so that `up == 0` can raise the alarm.
+    Nodes that are not ready stay in, so that `up == 0` can raise the alarm. Zone and drain state are for
+    relabelling: as plain labels they would start new series on an upgrade, and at each drain.
     """
     nodes = Node.objects.filter(cluster=cluster, gone_at=None).exclude(address="").order_by("name")
+    columns = ("name", "address", "ready", "zone", "agent_state")
     return [
         target_group(
             f"[{address}]:{port}" if ":" in address else f"{address}:{port}",
-            _names(cluster, "node", name) | {"__meta_moorage_ready": ready},
+            {
+                **_names(cluster, "node", name),
+                "__meta_moorage_ready": ready,
+                "__meta_moorage_zone": zone,
+                "__meta_moorage_drain_state": agent_state if agent_state in _DRAIN_STATES else "none",
+            },
         )
-        for name, address, ready in nodes.values_list("name", "address", "ready")
+        for name, address, ready, zone, agent_state in nodes.values_list(*columns)
     ]
 
 

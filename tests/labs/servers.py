@@ -18,11 +18,12 @@ from tests.waiting import free_port, until
 
 class _Server:
     package = ""
+    services = ()
     stop_signal = signal.SIGTERM
     password = "planted-server-password"
 
     def __init__(self):
-        apt_install(self.package)
+        apt_install(self.package, services=self.services)
         self.folder = Path(tempfile.mkdtemp(prefix=f"moorage-{self.package}-"))
         self.port = free_port()
         self.process = None

@@ -20,13 +20,18 @@ def exclusive(name):
         yield
 
 
-def apt_install(*packages):
+def apt_install(*packages, services=()):
+    """`services` are masked first, so that neither the installation nor a reboot starts them on every address."""
     query = ["dpkg-query", "-W", "-f=${db:Status-Status}\n", *packages]
     if subprocess.run(query, capture_output=True, text=True).stdout.split() == ["installed"] * len(packages):
         return
-    apt = ["sudo"] * bool(os.geteuid()) + ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=900"]
+    sudo = ["sudo"] * bool(os.geteuid())
+    apt = [*sudo, "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=900"]
     env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     with exclusive("apt"):
+        for unit in (Path(f"/etc/systemd/system/{name}.service") for name in services):
+            if unit.parent.is_dir() and not unit.exists():
+                subprocess.run([*sudo, "ln", "-s", os.devnull, unit], check=True)
         subprocess.run([*apt, "update"], check=True, env=env)
         subprocess.run([*apt, "install", "-y", "--no-install-recommends", *packages], check=True, env=env)
 

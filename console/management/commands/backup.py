@@ -5,13 +5,16 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandParser
+from django.db import Error as DatabaseFailure
 from django.utils import timezone
 
 from console.backups import database
 from console.backups.writing import write_backup
 from console.crypto import sealing
+from console.db import failures
 from console.errors import Refused
 from console.management.base import MoorageCommand
+from console.models.heartbeats import BACKUP, beat_heart
 
 
 class Command(MoorageCommand):
@@ -30,6 +33,10 @@ class Command(MoorageCommand):
         messages = self.stderr if file == "-" else self.stdout
         messages.write(self._to_stdout() if file == "-" else _to_file(file))
         messages.write(f"Its credentials are encrypted. Keep a copy of {sealing.key_source()} too, somewhere else.")
+        try:
+            beat_heart(BACKUP)
+        except DatabaseFailure as error:  # a full or read-only database is just when a backup must work
+            self.stderr.write(f"The backup is whole, but /metrics will not know of it. {failures.explain(error)}")
 
     def _to_stdout(self) -> str:
         # Through a file, so that a slow reader does not keep the database's snapshot open.
