@@ -168,6 +168,8 @@ ROOT_URLCONF = "console.urls"
 
 # The demo must not send its visitors to a real installation.
 PUBLIC_URL = "" if DEMO else env.origin("MOORAGE_PUBLIC_URL")
+# `moorage up` sets it for its processes. Messages link to it where nothing else says where the console is.
+LISTENING_URL = env.text("MOORAGE_LISTENING_URL")
 ALLOWED_HOSTS = env.words("MOORAGE_ALLOWED_HOSTS", "localhost 127.0.0.1 [::1]")
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(re.sub(r"^.*//|:\d+$", "", PUBLIC_URL))

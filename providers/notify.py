@@ -6,8 +6,11 @@ import smtplib
 import socket
 import ssl
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
+
+import requests
 
 from providers.errors import ConfigError, ProviderError
 from providers.net import http, urls
@@ -17,16 +20,32 @@ from providers.text import clean
 if TYPE_CHECKING:
     import apprise
 
-Tone = Literal["info", "warning", "failure"]
+Tone = Literal["info", "warning", "failure", "success"]
 
 TIMEOUT_SECONDS = 20
 MAX_URL_LENGTH = urls.MAX_URL_LENGTH
 _WEBHOOK = "Webhook"
 _WEBHOOK_ROOM = 32_000
 _BAD_MESSAGE = (400, 413, 422)
+# A proxy's word that the service was slow, or hung up.
+_NO_VERDICT = (502, 504)
 
 # Its log lines can quote parts of a URL. We report failures ourselves, after scrubbing them.
 logging.getLogger("apprise").propagate = False
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The one problem that a message is about, for a pager that opens and resolves incidents by a key."""
+
+    key: str
+    is_over: bool = False
+    link: str = ""
+    details: Mapping[str, str] = field(default_factory=dict)
+
+
+class MaybeDelivered(ProviderError):
+    """No clear answer came, so the message may have arrived."""
 
 
 class PartlyDelivered(ProviderError):
@@ -53,12 +72,30 @@ def room(url: str) -> int:
     return _WEBHOOK_ROOM if service is None else int(service.body_maxlen)
 
 
-def send(url: str, title: str, body: str, tone: Tone = "info") -> None:
-    service = _load(url)
+def has_incidents(url: str) -> bool:
+    """Whether the service takes an `Incident`."""
+    return getattr(_load(url), "secure_protocol", None) == "pagerduty"
+
+
+def send(
+    url: str,
+    title: str,
+    body: str,
+    tone: Tone = "info",
+    fields: Mapping[str, Any] | None = None,
+    incident: Incident | None = None,
+) -> None:
+    """Send one message. Only a webhook, plain or Apprise's `json://`, gets the `fields`."""
+    service: Any = _load(url)
     if service is None:
-        _post(url, {"version": "1.0", "title": title, "message": body, "type": tone})
-    else:
-        _notify(service, url, title, body, tone)
+        _post(url, {"version": "1.0", "title": title, "message": body, "type": tone, **(fields or {})})
+        return
+    if service.protocol == "json":
+        service.payload_extras = {**(fields or {}), **service.payload_extras}
+    if incident and service.secure_protocol == "pagerduty":
+        service.dedup, service.action = incident.key, "resolve" if incident.is_over else "trigger"
+        service.click, service.details = service.click or incident.link, {**incident.details, **service.details}
+    _notify(service, url, title, body, tone)
 
 
 def _load(url: str) -> "apprise.NotifyBase | None":
@@ -81,7 +118,7 @@ def _load(url: str) -> "apprise.NotifyBase | None":
     return service
 
 
-def _post(url: str, payload: dict[str, str]) -> None:
+def _post(url: str, payload: dict[str, Any]) -> None:
     """Not through Apprise, which would take a signed address's query for its own options."""
     refusal = "The webhook did not take the message"
     try:
@@ -94,9 +131,14 @@ def _post(url: str, payload: dict[str, str]) -> None:
                 return
             status, said = reply.status, reply.explanation()
     except http.HttpError as error:
-        raise ProviderError(f"{refusal}: {urls.scrub(str(error), url)}.") from None
+        unsent = isinstance(error, http.NotSent) or error.cause == "tls"
+        raise (ProviderError if unsent else MaybeDelivered)(f"{refusal}: {urls.scrub(str(error), url)}.") from None
     hint = ", a redirect, which is not followed" if 300 <= status < 400 else ""
-    raise (MessageRejected if status in _BAD_MESSAGE else ProviderError)(f"{refusal}: {urls.scrub(said, url)}{hint}.")
+    raise _error_for(status)(f"{refusal}: {urls.scrub(said, url)}{hint}.")
+
+
+def _error_for(status: int) -> type[ProviderError]:
+    return MessageRejected if status in _BAD_MESSAGE else MaybeDelivered if status in _NO_VERDICT else ProviderError
 
 
 def _notify(service: "apprise.NotifyBase", url: str, title: str, body: str, tone: Tone) -> None:
@@ -127,9 +169,16 @@ def _notify(service: "apprise.NotifyBase", url: str, title: str, body: str, tone
     kind = ProviderError
     if any(isinstance(error, smtplib.SMTPAuthenticationError) and error.smtp_code >= 500 for error in errors):
         kind = PasswordRefused
-    elif (status := re.search(r"error=(\d+)", logged)) and int(status[1]) in _BAD_MESSAGE:
-        kind = MessageRejected
+    elif status := re.search(r"error=(\d+)", logged):
+        kind = _error_for(int(status[1]))
+    elif not any(map(_shows_no_delivery, errors)):
+        kind = MaybeDelivered
     raise kind(clean(f"The {service.service_name} service did not take the message: {said}", 500))
+
+
+def _shows_no_delivery(error: BaseException) -> bool:
+    no_connection = ConnectionRefusedError | socket.gaierror | ssl.SSLCertVerificationError | requests.ConnectTimeout
+    return isinstance(error, no_connection | smtplib.SMTPResponseException | smtplib.SMTPRecipientsRefused)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,17 +1,21 @@
 """Which findings and operations a channel hears of, and the labels by which a receiver tells them apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from console.models.apps import App
 from console.models.clouds import Volume
+from console.models.clusters import Cluster
 from console.models.findings import CAUSES_FIRST, NOT_SILENT, Finding, Severity
 from console.models.mounts import Mount
 from console.models.nodes import Node
 from console.models.notifications import Channel
 from console.models.operations import Operation
+
+OPERATION_FAILED = "operation_failed"
+"""The kind of a failed operation, which has no finding."""
 
 
 def heard_findings(channel: Channel) -> QuerySet[Finding]:
@@ -49,14 +53,29 @@ def labels_of(finding: Finding) -> dict[str, str]:
     return {"alertname": finding.kind, "severity": finding.severity, "subject": finding.subject, **source}
 
 
+def clusters_concerned(channel: Channel, rows: Collection[Finding] | Collection[Operation]) -> dict[int, str]:
+    """For each of a cloud's findings or operations, the name of a cluster of the channel's that it concerns."""
+    of_clouds = [row for row in rows if row.cluster_id is None and row.cloud_id]
+    if not of_clouds:
+        return {}
+    model, concerning = (Finding, _findings_of) if isinstance(of_clouds[0], Finding) else (Operation, _operations_of)
+    clusters = channel.clusters.all() or Cluster.objects.filter(cloud__in={row.cloud_id for row in of_clouds})
+    recent = model.objects.filter(pk__gte=min(row.pk for row in of_clouds))
+    return {
+        pk: cluster.name
+        for cluster in clusters
+        for pk in recent.filter(concerning(Q(cluster=cluster))).values_list("pk", flat=True)
+    }
+
+
 def _within(channel: Channel, concerning: Callable[[Q], Q]) -> Q:
     """The rows of a channel's clusters and clouds. One that names clusters hears nothing of others on its cloud."""
     clusters, clouds = [each.pk for each in channel.clusters.all()], [each.pk for each in channel.clouds.all()]
     of_clouds = Q(cluster=None, cloud__in=clouds)
-    if clusters or channel.names_clusters:
+    if clusters or channel.cluster_names:
         ours = Q(cluster__in=clusters)
         return ours | concerning(ours) | (of_clouds & ~concerning(~ours))
-    return of_clouds if clouds or channel.names_clouds else Q()
+    return of_clouds if clouds or channel.cloud_names else Q()
 
 
 def _findings_of(clusters: Q) -> Q:

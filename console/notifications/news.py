@@ -1,131 +1,198 @@
-"""What a channel has not yet been told, as one message."""
+"""What a channel has not yet been told: the difference between what is open and its notices.
 
-import re
-from collections import Counter
-from dataclasses import dataclass
+The event log adds what the rows no longer show, such as that a snooze has run out.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any, TypeVar
 
-from django.conf import settings
+from django.db.models import Model, QuerySet
+from django.utils import timezone
 
 from console.db.bulk import batches
-from console.models.findings import Finding, Severity
+from console.models.findings import Finding
 from console.models.history import Event
-from console.models.notifications import Channel
+from console.models.notifications import Channel, Notice
 from console.models.operations import Operation
-from console.words import counted
-from providers.notify import Tone
+from console.notifications import audience
+from console.notifications.messages import Item, Reason
+from console.notifications.problems import of_findings, of_operations
+
+Row = TypeVar("Row", bound=Model)
 
 BAD_ENDINGS = (Operation.State.FAILED, Operation.State.NEEDS_ATTENTION)
-TONES: tuple[Tone, ...] = ("failure", "warning", "info")
-LISTED = 10
 KEYS_PER_QUERY = 5000
-# Characters left free for what a service adds to a message, such as a heading's marks.
-_MARKUP = 30
 
 
-@dataclass(frozen=True)
-class Item:
+@dataclass
+class News:
+    items: list[Item] = field(default_factory=list)
+    """What to send: open problems with causes first, then those that are over."""
+    skipped: list[Item] = field(default_factory=list)
+    """What was open before the channel resumed. It is noted, and not sent."""
+    spent: list[str] = field(default_factory=list)
+    """The keys of notices whose problems have ended, and need no word."""
+
+
+@dataclass
+class _Changes:
+    """What the log says of one finding or operation since the channel's version."""
+
     at: datetime
-    rank: int
-    """0 for the most severe."""
-    kind: str
-    headline: str
-    detail: str
-    path: str
+    version: int = 0
+    reasons: dict[Reason, int] = field(default_factory=dict)
+    """Why it may be news, each with its event's version."""
+    former_cause: int | None = None
 
 
-@dataclass(frozen=True)
-class Message:
-    title: str
-    body: str
-    tone: Tone = "info"
+_Log = dict[int, _Changes]
 
 
 def unsent(channel: Channel, through: int) -> list[Item]:
-    """The findings and failed or stuck operations to tell a channel of, up to the event version `through`.
-
-    The most severe come first. What has already closed, or been taken up by someone, is left out.
-    """
-    events = Event.objects.filter(version__gt=channel.version, version__lte=through)
-    findings: dict[int, datetime] = {}
-    operations: dict[int, datetime] = {}
-    wanted = events.filter(kind__in=(Finding.KIND, Operation.KIND)).values_list(
-        "kind", "type", "object_id", "at", "changes"
-    )
-    for kind, change, pk, at, diff in wanted.iterator():
-        if kind == Finding.KIND and (change == Event.Type.ADDED or _got_worse(diff.get("rank"))):
-            findings[pk] = at
-        elif kind == Operation.KIND and "state" in diff and diff["state"][1] in BAD_ENDINGS:
-            operations[pk] = at
-    items = []
-    if channel.findings != Channel.Findings.NONE:
-        rows = Finding.objects.filter(state=Finding.State.OPEN, rank__lte=Severity.values.index(channel.findings))
-        if channel.operations:  # it hears of a stuck operation from the operation itself
-            rows = rows.exclude(subject_kind=Operation.KIND)
-        for keys in batches(list(findings), KEYS_PER_QUERY):
-            items += [
-                _of_finding(row, findings[row.pk])
-                for row in rows.filter(pk__in=keys).select_related("cluster", "cloud")
-            ]
-    for keys in batches(list(operations) if channel.operations else [], KEYS_PER_QUERY):
-        failed = Operation.objects.filter(pk__in=keys, state__in=BAD_ENDINGS, resolved_by="")
-        items += [_of_operation(row, operations[row.pk]) for row in failed]
-    return sorted(items, key=lambda item: (item.rank, item.at))
+    """What to tell a channel of. Operations that failed after the event version `through` are left for later."""
+    return news_for(channel, through).items
 
 
-def compose(items: list[Item], room: int = 32_000) -> Message:
-    """One message for all the items. It says less, and keeps its link, to fit title and body in `room` characters."""
-    first, tone = items[0], TONES[items[0].rank]
-    room -= _MARKUP
-    if len(items) == 1:
-        title, link = _plain(first.headline, 200), _link(first.path)
-        left = min(room - len(title) - len(link), 1500)
-        return Message(title, f"{_plain(first.detail, max(left, 20))}\n{link}".strip(), tone)
-    title = f"{counted(len(items), 'new problem')}: {_plain(first.headline, 150)}, and more"
-    kinds = ", ".join(f"{kind}: {count:,}" for kind, count in Counter(item.kind for item in items).most_common())
-    bodies = (f"{kinds}\n\n{_listing(items, listed)}" for listed in range(LISTED, 0, -1))
-    return Message(title, next((body for body in bodies if len(title + body) <= room), _link("/") or kinds), tone)
+def news_for(channel: Channel, through: int) -> News:
+    notices = {notice.key: notice for notice in channel.notices.all()}
+    news = News()
+    open_problems = [*_findings(channel, notices), *_operations(channel, through)]
+    for _, item, changes in sorted(open_problems, key=lambda each: (-each[0], each[1].rank, -each[1].fields["id"])):
+        notice = notices.get(item.key)
+        item = replace(item, at=changes.at, version=changes.version) if changes else item
+        if channel.skips_open and not (changes and changes.reasons) and not (notice and notice.rank is not None):
+            news.skipped.append(item)
+        elif reason := _reason(channel, item, notice, changes):
+            news.items.append(replace(item, reason=reason))
+    current = {item.key for _, item, _ in open_problems}
+    for notice, ending in _ended([notice for notice in notices.values() if notice.key not in current]):
+        if ending and notice.told and channel.send_resolved:
+            news.items.append(ending)
+        else:
+            news.spent.append(notice.key)
+    return news
 
 
-def briefly(items: list[Item]) -> Message:
-    """A message with no text from outside, for a service that has rejected the full one."""
-    body = f"The full message was rejected. See the console. {_link('/')}".rstrip()
-    return Message(counted(len(items), "new problem"), body, TONES[items[0].rank])
+def _reason(channel: Channel, item: Item, notice: Notice | None, changes: _Changes | None) -> Reason | None:
+    """Why an open problem is news, if it is."""
+    since = notice.version if notice else 0
+    reasons = [reason for reason, version in changes.reasons.items() if version > since] if changes else []
+    if notice is None or notice.rank is None:
+        waited = [reason for reason in reasons if reason not in ("new", "worse")]
+        return waited[-1] if waited else "new" if reasons or not channel.is_catching_up else "already_open"
+    if "worse" in reasons or item.rank < notice.rank:
+        return "worse"
+    return next((reason for reason in reasons if reason != "new"), None)
 
 
-def _listing(items: list[Item], listed: int) -> str:
-    lines = [
-        f"- {_plain(item.headline, 150)}. {_plain(item.detail, 150)} {_link(item.path)}".rstrip()
-        for item in items[:listed]
-    ]
-    if len(items) > listed:
-        lines.append(f"And {len(items) - listed:,} more. {_link('/')}".rstrip())
-    return "\n".join(lines)
+def _findings(channel: Channel, notices: dict[str, Notice]) -> Iterator[tuple[int, Item, _Changes | None]]:
+    """The findings to lead with that nobody has taken up, each with its harm and its changes."""
+    rows = audience.heard_findings(channel).select_related("cluster", "cloud")
+    if channel.operations:  # it hears of a stuck operation from the operation itself
+        rows = rows.exclude(subject_kind=Operation.KIND)
+    heard = {finding.pk: finding for finding in rows}
+    # After the rows, so that no event of what they show is taken for news a second time.
+    log = _read_log(channel, Finding.KIND)
+    items = of_findings(channel, heard.values())
+    effects: dict[int | None, list[Finding]] = defaultdict(list)
+    for finding in heard.values():
+        effects[finding.cause_id if channel.fold_effects and finding.cause_id in heard else None].append(finding)
+    leads = [finding for finding in effects[None] if finding.state == Finding.State.OPEN]
+    if channel.fold_effects:
+        _note_outlived(leads, log, {pk: notices.get(item.key) for pk, item in items.items()})
+    for lead in leads:
+        rank = min(each.rank for each in (lead, *effects[lead.pk]) if each.state == Finding.State.OPEN)
+        item = replace(items[lead.pk], rank=rank, effects=[items[effect.pk] for effect in effects[lead.pk]])
+        yield lead.harm, item, log.get(lead.pk)
 
 
-def _got_worse(ranks: list[int | None] | None) -> bool:
-    return bool(ranks and ranks[0] is not None and ranks[1] is not None and ranks[1] < ranks[0])
+def _note_outlived(leads: list[Finding], log: _Log, notices: dict[int, Notice | None]) -> None:
+    """Give a reason to those whose cause has closed since the channel last heard of them."""
+    causes = {lead.pk: lead.cause_id or (log[lead.pk].former_cause if lead.pk in log else None) for lead in leads}
+    closed = _by_pk(Finding.objects.exclude(gone_at=None), set(filter(None, causes.values())))
+    for pk, cause in causes.items():
+        gone_at, notice = closed[cause].gone_at if cause in closed else None, notices[pk]
+        # Until it has let go of its cause there is no event, and only one that was never told is news.
+        if gone_at and (notice is None or notice.rank is None or (pk in log and notice.at <= gone_at)):
+            changes = log.setdefault(pk, _Changes(gone_at))
+            changes.at = max(changes.at, gone_at)
+            if changes.former_cause or notice is None or notice.rank is None:
+                changes.reasons["outlived_cause"] = max(changes.version, 1)
 
 
-def _of_finding(finding: Finding, at: datetime) -> Item:
-    headline = f"{finding} ({finding.source}, {finding.severity})"
-    return Item(at, finding.rank, finding.title, headline, finding.message, finding.get_absolute_url())
+def _operations(channel: Channel, through: int) -> Iterator[tuple[int, Item, _Changes | None]]:
+    """Those that need attention, and those that have failed since the channel's version."""
+    if not channel.operations:
+        return
+    rows = audience.covered_operations(channel).filter(resolved_by="").select_related("cluster", "cloud")
+    stuck = list(rows.filter(state=Operation.State.NEEDS_ATTENTION))
+    log = _read_log(channel, Operation.KIND, through)
+    failed = _by_pk(rows.filter(state=Operation.State.FAILED), [pk for pk in log if log[pk].reasons])
+    for pk, item in of_operations(channel, [*stuck, *failed.values()]).items():
+        if not channel.kinds or item.fields["labels"]["alertname"] in channel.kinds:
+            yield 0, item, log.get(pk)
 
 
-def _of_operation(operation: Operation, at: datetime) -> Item:
-    kind = "Operation failed" if operation.state == Operation.State.FAILED else "Operation needs attention"
-    detail = f"{operation.error} Asked for by {operation.requested_by}."
-    return Item(at, 0, kind, f"{kind}: {operation.title}", detail, operation.get_absolute_url())
+def _read_log(channel: Channel, kind: str, through: int | None = None) -> _Log:
+    events = Event.objects.filter(kind=kind, version__gt=channel.version).order_by("version")
+    events = events if through is None else events.filter(version__lte=through)
+    log: _Log = {}
+    for pk, version, at, change, actor, diff in events.values_list(
+        "object_id", "version", "at", "type", "actor", "changes"
+    ).iterator():
+        changes = log.setdefault(pk, _Changes(at))
+        changes.version = version
+        if kind == Operation.KIND:
+            reason: Reason | None = "new" if (diff.get("state") or [None, None])[1] in BAD_ENDINGS else None
+        else:
+            reason = "new" if change == Event.Type.ADDED else _reason_in(diff, actor)
+            changes.former_cause = (diff.get("cause_id") or [changes.former_cause])[0]
+        if reason:
+            changes.at = changes.at if changes.reasons else at
+            changes.reasons[reason] = version
+    return log
 
 
-def _link(path: str) -> str:
-    return settings.PUBLIC_URL and settings.PUBLIC_URL + path
+def _reason_in(diff: dict[str, Any], actor: str) -> Reason | None:
+    before, after = diff.get("rank") or (None, None)
+    if before is not None and after is not None and after < before:
+        return "worse"
+    if diff.get("state") == [Finding.State.SNOOZED, Finding.State.OPEN] and not actor:
+        return "snooze_ended"
+    if any(link in diff and diff[link][1] is None for link in ("silence_id", "planned_by_id")):
+        return "silence_ended"
+    return None
 
 
-def _plain(text: str, limit: int) -> str:
-    """Make a text safe for a chat message: one line of at most `limit` characters, with mentions and links defused.
+def _ended(notices: list[Notice]) -> Iterator[tuple[Notice, Item | None]]:
+    """The notices whose problems have ended, each with what to say of that. A failed operation has no end to tell."""
+    ids: dict[str, list[int]] = defaultdict(list)
+    for notice in notices:
+        ids[notice.fields["object"]].append(notice.fields["id"])
+    findings = _by_pk(Finding.objects.only("gone_at"), ids[Finding.KIND])
+    operations = _by_pk(Operation.objects.all(), ids[Operation.KIND])
+    for notice in sorted(notices, key=lambda notice: (notice.rank or 0, notice.pk)):
+        is_finding = notice.fields["object"] == Finding.KIND
+        row = (findings if is_finding else operations).get(notice.fields["id"])
+        if notice.fields["labels"]["alertname"] == audience.OPERATION_FAILED:
+            yield notice, None
+        elif row is None:
+            yield notice, _ending(notice, "removed", notice.at, "Its cluster or cloud, or its record, was removed.")
+        elif isinstance(row, Finding) and row.gone_at:
+            yield notice, _ending(notice, "over", row.gone_at, f"It closed at {row.gone_at:%Y-%m-%d %H:%M} UTC.")
+        elif isinstance(row, Operation) and row.state != Operation.State.NEEDS_ATTENTION:
+            outcome = f"{row.resolved_by} resolved it." if row.resolved_by else f"Its state is now: {row.state}."
+            yield notice, _ending(notice, "over", row.finished_at or notice.at, outcome)
 
-    Names come from outside. They must not start a line of their own, page a whole chat, or disguise a link.
-    """
-    text = re.sub(r"(?<!\w)@|<(?=[!@#]|\w+://)|\](?=\()", "\\g<0>\N{ZERO WIDTH SPACE}", " ".join(text.split()))
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+def _ending(notice: Notice, reason: Reason, at: datetime, detail: str) -> Item:
+    path = notice.path if reason == "over" else "/"
+    at = min(at, timezone.now())
+    return Item(at, notice.rank or 0, "", notice.headline, detail, path, reason, notice.key, notice.fields)
+
+
+def _by_pk(rows: QuerySet[Row], pks: Collection[int]) -> dict[int, Row]:
+    return {row.pk: row for some in batches(list(pks), KEYS_PER_QUERY) for row in rows.filter(pk__in=some)}

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -11,9 +12,14 @@ from console.crypto.sealing import unseal
 from console.db import clock
 from console.errors import SettingError
 from console.history import changes
+from console.models.findings import Finding
 from console.models.notifications import Channel, Delivery
+from console.models.operations import Operation
 from console.models.restores import NOT_HELD
-from console.notifications.news import Item, Message, briefly, compose, unsent
+from console.notifications import notices
+from console.notifications.audience import covered_findings
+from console.notifications.messages import Item, Message, briefly, compose, incident_of
+from console.notifications.news import News, news_for
 from console.queue import broker
 from providers import notify
 from providers.errors import ConfigError, ProviderError
@@ -29,19 +35,21 @@ FIRST_RETRY = timedelta(seconds=10)
 LONGEST_RETRY = timedelta(minutes=5)
 LEASE = timedelta(seconds=3 * notify.TIMEOUT_SECONDS)
 KEPT_DELIVERIES = 50
+# PagerDuty takes about 120 events a minute for one key, and a minute may touch three rounds.
+_INCIDENTS_AT_ONCE = 40
 _AFTER_REFUSED_PASSWORD = timedelta(minutes=30)
 _FAILURES = (ProviderError, ConfigError, SettingError)
 
 
 def wake_due_channels() -> None:
-    if due := list(_due().values_list("pk", "version")):
+    if due := list(_due().values_list("pk", "version", "has_more")):
         latest = changes.latest_version()
-        for pk in (pk for pk, version in due if version != latest):
+        for pk in (pk for pk, version, has_more in due if has_more or version != latest):
             broker.wake("moorage.notify", pk, expires=LOOK_EVERY.total_seconds())
 
 
 def send_news(pk: int) -> None:
-    """Send a due channel its unsent news as one message, once a burst has settled, and schedule the next check.
+    """Send a due channel its unsent news, once a burst has settled, and schedule the next check.
 
     A worker that dies between sending and recording it causes one repeated message, never a lost one.
     """
@@ -51,19 +59,7 @@ def send_news(pk: int) -> None:
     held = Channel.objects.filter(pk=pk, lease_token=lease)
     if (channel := held.first()) is None:
         return
-    through, now = changes.latest_version(), timezone.now()
-    items = unsent(channel, through)
-    times = [item.at for item in items]
-    if not items:
-        held.update(version=through, next_look_at=now + LOOK_EVERY)
-    elif -clock.SKEW <= now - max(times) < QUIET and now - min(times) < LONGEST_WAIT:
-        held.update(next_look_at=min(max(times) + QUIET, min(times) + LONGEST_WAIT))
-    elif (failure := _send_items(channel, items)) and not isinstance(failure, notify.PartlyDelivered):
-        wait = min(FIRST_RETRY * 2 ** min(channel.failures, 10), LONGEST_RETRY)
-        wait = _AFTER_REFUSED_PASSWORD if isinstance(failure, notify.PasswordRefused) else wait
-        held.update(failures=channel.failures + 1, next_look_at=timezone.now() + wait)
-    else:
-        held.update(failures=0, version=through, next_look_at=timezone.now() + SPACING)
+    _take_turn(channel, held)
 
 
 def deliver(channel: Channel, message: Message) -> Delivery:
@@ -71,17 +67,76 @@ def deliver(channel: Channel, message: Message) -> Delivery:
     return _record(channel, message, _send(channel, message))
 
 
-def _send_items(channel: Channel, items: list[Item]) -> Exception | None:
-    """Send the items as one message, and return why that failed. One that is rejected must not block later ones."""
+def _take_turn(channel: Channel, held: QuerySet[Channel]) -> None:
+    """`held` finds the channel for as long as this worker has its lease."""
+    through, now = changes.latest_version(), timezone.now()
+    if not (channel.has_more or changes.any_since(channel.version, (Finding.KIND, Operation.KIND, Channel.KIND))):
+        held.update(version=through, next_look_at=now + LOOK_EVERY)
+        return
+    # No event says that a finding has got its cause.
+    awaiting = covered_findings(channel).filter(awaits_cause=True).exists()
+    news = news_for(channel, through)
+    _note_unsent(channel, held, news)
+    caught_up = {"version": through, "has_more": awaiting, "is_catching_up": False}
+    times = [item.at for item in news.items]
+    if not times:
+        held.update(**caught_up, next_look_at=now + LOOK_EVERY)
+        return
+    latest = now if awaiting else max(times)
+    if -clock.SKEW <= now - latest < QUIET and now - min(times) < LONGEST_WAIT:
+        held.update(has_more=True, next_look_at=min(latest + QUIET, min(times) + LONGEST_WAIT))
+        return
+    failure, is_all = _send_round(channel, held, news.items)
+    if failure:
+        wait = min(FIRST_RETRY * 2 ** min(channel.failures, 10), LONGEST_RETRY)
+        wait = _AFTER_REFUSED_PASSWORD if isinstance(failure, notify.PasswordRefused) else wait
+        held.update(failures=channel.failures + 1, has_more=True, next_look_at=timezone.now() + wait)
+    else:
+        held.update(failures=0, **caught_up if is_all else {"has_more": True}, next_look_at=timezone.now() + SPACING)
+
+
+def _note_unsent(channel: Channel, held: QuerySet[Channel], news: News) -> None:
+    if news.spent or channel.skips_open:
+        with changes.writing():
+            if held.filter(enabled=True).update(skips_open=False):
+                notices.note_skipped(channel, news.skipped)
+                notices.forget(channel, news.spent)
+
+
+def _send_round(channel: Channel, held: QuerySet[Channel], items: list[Item]) -> tuple[Exception | None, bool]:
+    """Send one message, or an event for each incident. Return why that failed, and whether all has been sent."""
     try:
-        full = compose(items, notify.room(_url(channel)))
+        url = _url(channel)
+        room, as_incidents = notify.room(url), channel.send_resolved and notify.has_incidents(url)
     except _FAILURES:  # sending meets it again, and records it
-        full = compose(items)
-    for message in (full, briefly(items)):
-        failure = _send(channel, message)
+        room, as_incidents = 32_000, False
+    for some in [[item] for item in items[:_INCIDENTS_AT_ONCE]] if as_incidents else [items]:
+        with changes.writing():
+            if not held.update(next_look_at=timezone.now() + LEASE):
+                return None, False
+            first_told = notices.note_sending(channel, some)
+        failure = _send_items(channel, some, room, as_incidents)
+        arrived = failure is None or isinstance(failure, notify.PartlyDelivered)
+        with changes.writing():
+            if held.exists() and arrived:
+                notices.note_sent(channel, some)
+            elif held.exists() and not isinstance(failure, notify.MaybeDelivered):
+                notices.note_refused(channel, first_told)
+        if not arrived:
+            return failure, False
+    return None, not as_incidents or len(items) <= _INCIDENTS_AT_ONCE
+
+
+def _send_items(channel: Channel, items: list[Item], room: int, as_incident: bool) -> Exception | None:
+    """Send the items as one message, and return why that failed. One that is rejected must not block later ones."""
+    site = channel.link()
+    incident = incident_of(items[0], site) if as_incident else None
+    for message in (compose(items, room, site), briefly(items, site)):
+        failure = _send(channel, replace(message, incident=incident))
         _record(channel, message, failure)
         if not isinstance(failure, notify.MessageRejected):
             break
+        incident = incident and replace(incident, details={})
     return failure
 
 
@@ -93,7 +148,7 @@ def _url(channel: Channel) -> str:
 
 def _send(channel: Channel, message: Message) -> Exception | None:
     try:
-        notify.send(_url(channel), message.title, message.body, message.tone)
+        notify.send(_url(channel), message.title, message.body, message.tone, message.fields, message.incident)
     except _FAILURES as error:
         log.warning("The channel %s was not notified. %s", channel, error)
         return error

@@ -65,7 +65,7 @@ def release(actor: Actor, go_on: Collection[int] = (), revoke: Collection[int] =
             if token.pk in revoke:
                 revoke_token(token, actor)
         if not send_alerts:
-            Channel.objects.update(version=changes.latest_version())
+            Channel.objects.update(version=changes.latest_version(), skips_open=True, has_more=True)
         found.hold.delete()
         summary = (
             f"{counted(len(set(go_on)), 'operation')} continued, {len(stopped)} stopped; "

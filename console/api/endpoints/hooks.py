@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from django.conf import settings
 from rest_framework import serializers
 
 from console.api.registry import Call, action
-from console.config.site import site_url
+from console.config.site import url_to_keep
 from console.kinds.mesos import CLUSTERS
 from console.kinds.operations import OPERATIONS
 from console.models.users import Role
@@ -42,8 +41,8 @@ class HookNote(serializers.Serializer[Any]):
 def set_hook(call: Call) -> None:
     """Set the URL that a rollout with the action `hook` calls for each drained node. Nothing is called now."""
     console = call.data.get("console_url")
-    if console is None and not (call.row.hook_console_url or settings.PUBLIC_URL):
-        console = site_url(call.request)
+    if console is None and not call.row.hook_console_url:
+        console = url_to_keep(call.request)
     hooks.set_hook(call.actor, call.row, call.data["url"], minutes=call.data.get("minutes"), console=console)
 
 

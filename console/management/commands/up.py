@@ -72,6 +72,7 @@ class Command(MoorageCommand):
             _allow_host(host, bind)
             local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             url = f"http://[{local}]:{port}/" if ":" in local else f"http://{local}:{port}/"
+            os.environ["MOORAGE_LISTENING_URL"] = url.rstrip("/")
 
             started_at = timezone.now()
 

@@ -1,14 +1,13 @@
 """A cluster's hook, for admins, and a person's word on how it went."""
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from console.config.site import site_url
+from console.config.site import url_to_keep
 from console.models.clusters import Cluster
 from console.models.operations import Operation
 from console.models.users import Role
@@ -48,7 +47,7 @@ class HookForm(ReviewedForm, forms.Form):
 @form_methods
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     cluster = get_object_or_404(Cluster, name=name)
-    console = cluster.hook_console_url or ("" if settings.PUBLIC_URL else site_url(request))
+    console = cluster.hook_console_url or url_to_keep(request)
     if data := request.POST.copy():
         keep_secrets(request, data, ["url"], alternatives=True)
     initial = {"minutes": cluster.hook_minutes, "console": console}

@@ -61,7 +61,7 @@ def test_a_finding_and_a_failed_operation_are_each_sent_once(routed, webhook, wa
     assert failure["message"] == f"Nova refused. Asked for by ops.\nhttps://moorage.test/operations/{operation.pk}/"
 
 
-def test_a_stuck_operation_is_sent_once_and_its_resolving_not_at_all(webhook, wait):
+def test_a_stuck_operation_is_sent_once_and_its_resolving_as_no_failure(webhook, wait):
     cloud = Cloud.objects.create(name="cloud")
     operation = changes.create(Operation(kind="attach", title="Attach", cloud=cloud))
     changes.update(operation, state="needs_attention")
@@ -69,7 +69,8 @@ def test_a_stuck_operation_is_sent_once_and_its_resolving_not_at_all(webhook, wa
     wait(6)
     lifecycle.resolve(SYSTEM, operation, "Raised with the cloud's operator")
     wait(40)
-    assert [message["title"] for message in webhook.messages] == ["Operation needs attention: Attach"]
+    titles = [message["title"] for message in webhook.messages]
+    assert titles == ["Operation needs attention: Attach", "Over: Operation needs attention: Attach"]
 
 
 def test_a_storm_becomes_one_message(routed, webhook, wait):
