@@ -1,8 +1,7 @@
+import console.models.base
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
-
-import console.models.base
 
 
 class Migration(migrations.Migration):
@@ -13,8 +12,18 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="channel",
+            name="cloud_names",
+            field=models.JSONField(blank=True, default=list),
+        ),
+        migrations.AddField(
+            model_name="channel",
             name="clouds",
             field=models.ManyToManyField(blank=True, related_name="channels", to="console.cloud"),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="cluster_names",
+            field=models.JSONField(blank=True, default=list),
         ),
         migrations.AddField(
             model_name="channel",
@@ -23,18 +32,38 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="channel",
+            name="console_url",
+            field=models.CharField(blank=True, editable=False, max_length=300),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="fold_effects",
+            field=models.BooleanField(default=False, verbose_name="fold effects under their cause"),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="has_more",
+            field=models.BooleanField(default=True, editable=False),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="is_catching_up",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="channel",
             name="kinds",
             field=models.JSONField(blank=True, default=list),
         ),
         migrations.AddField(
             model_name="channel",
-            name="names_clouds",
-            field=models.BooleanField(default=False, editable=False),
+            name="send_resolved",
+            field=models.BooleanField(default=False, verbose_name="say when a problem is over"),
         ),
         migrations.AddField(
             model_name="channel",
-            name="names_clusters",
-            field=models.BooleanField(default=False, editable=False),
+            name="skips_open",
+            field=models.BooleanField(default=True, editable=False),
         ),
         migrations.AddField(
             model_name="finding",
@@ -125,5 +154,31 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="findings", to="console.silence"
             ),
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=100)),
+                ("told", models.BooleanField(default=False)),
+                ("rank", models.PositiveSmallIntegerField(null=True)),
+                ("version", models.BigIntegerField(default=0)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("headline", models.TextField()),
+                ("path", models.TextField()),
+                ("fields", models.JSONField(default=dict)),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notices",
+                        to="console.channel",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("channel", "key"), name="one_notice_per_problem")],
+            },
         ),
     ]
