@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
-from django.db.models import Model, QuerySet
+from django.db.models import IntegerField, Model, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
@@ -13,8 +13,14 @@ from console.effects.base import Effect
 from console.errors import Refused
 from console.mirror import schedule
 from console.models.base import SealedField
+from console.models.findings import Finding
+from console.models.nodes import Node
+from console.models.operations import Operation
+from console.models.rollouts import Rollout
 from console.models.sources import Source
 from console.rights import Actor, user_actor
+from console.templatetags.values import state
+from console.tones import work_word
 from console.web.access import user_of
 from console.web.asking import Question
 from console.web.kept_secrets import keep_secrets
@@ -55,7 +61,33 @@ def ask_before_action(
     return render(request, "admin/question.html", model_admin.admin_site.each_context(request) | context)
 
 
-class ReadOnlyAdmin(admin.ModelAdmin[Any]):
+def _badge_column(name: str, model: type[Model]) -> Callable[[Model], str]:
+    is_stored = any(field.name == name for field in model._meta.concrete_fields)
+
+    @admin.display(description=name.replace("_", " "), ordering=name if is_stored else None)
+    def badge(row: Model) -> str:
+        value = row.get_ready_display() if isinstance(row, Node) and name == "ready" else getattr(row, name)
+        if isinstance(row, Finding) and name == "severity" and row.gone_at:
+            return f"was {value}"
+        return state(work_word(value) if isinstance(row, Operation | Rollout) else value)
+
+    badge.__name__ = name
+    return badge
+
+
+class _BadgedAdmin(admin.ModelAdmin[Any]):
+    """Lists states as the console's own badges."""
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        states = ("state", "status", "severity", "agent_state", *(["ready"] if self.model is Node else []))
+        numbers = {field.name for field in self.opts.concrete_fields if isinstance(field, IntegerField)}
+        return [
+            _badge_column(str(name), self.model) if name in states and name not in numbers else name
+            for name in self.list_display
+        ]
+
+
+class ReadOnlyAdmin(_BadgedAdmin):
     """A Django admin for mirrored and derived rows, which cannot be added, edited or deleted through it.
 
     Actions still work. Sealed fields are never shown.
@@ -79,7 +111,7 @@ class ReadOnlyAdmin(admin.ModelAdmin[Any]):
         return False
 
 
-class ReviewedAdmin(admin.ModelAdmin[Any]):
+class ReviewedAdmin(_BadgedAdmin):
     """The base of every admin that edits. Its `form` must be a `ReviewedForm`, and it saves through a use case."""
 
     change_form_template = "admin/reviewed_form.html"

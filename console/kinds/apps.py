@@ -24,11 +24,6 @@ URGENCY = Case(
 )
 
 
-def condition_of(app: App) -> str:
-    """Its state in a word for people. Within the grace it is `ok` to programs, though instances are missing."""
-    return "gone" if app.gone_at else "short" if app.state == App.State.OK and app.short_since else app.state
-
-
 def _apps_of(tasks: QuerySet[Task]) -> Q:
     """Selects the apps that these tasks belong to. It reads the tasks at once, so they should be few."""
     keys = set(tasks.values_list("framework_id", "app"))
@@ -48,7 +43,7 @@ def _flag(name: str, query: Q, holds: Callable[[App], bool], help_text: str) -> 
 
 def _describe(app: App) -> tuple[str, str]:
     count = f"{app.available:,}" if app.wanted is None else f"{app.available:,} of {app.wanted:,}"
-    return condition_of(app), f"{count} available, {app.scheduler_id or f'in {app.framework}'}"
+    return app.condition, f"{count} available, {app.scheduler_id or f'in {app.framework}'}"
 
 
 APPS = Kind(

@@ -6,6 +6,7 @@ import msgspec
 from console.kinds.base import Field, Kind, MenuEntry, Search
 from console.kinds.filters import contains, present, time_range
 from console.models.operations import Operation
+from console.tones import work_word
 
 PUBLIC_STEP_FIELDS = ("label", "state", "note", "started_at", "finished_at", "request_id")
 
@@ -60,6 +61,6 @@ OPERATIONS = Kind(
         *time_range("after", "before", "created_at"),
     ],
     order=["-pk"],
-    search=Search(("request_id",), lambda operation: (operation.state, operation.request_id), rank=70),
+    search=Search(("request_id",), lambda operation: (work_word(operation.state), operation.request_id), rank=70),
     menu=MenuEntry("", "Operations", 30),
 )

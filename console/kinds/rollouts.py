@@ -7,6 +7,7 @@ from django.db.models.functions import Coalesce
 from console.kinds.base import Field, Kind, MenuEntry, Search
 from console.kinds.filters import contains, present, time_range
 from console.models.rollouts import Rollout, RolloutNode
+from console.tones import work_word
 
 _COUNTED = {"nodes": Q()} | {f"nodes_{state}": Q(state=state) for state in RolloutNode.State.values}
 
@@ -61,7 +62,7 @@ ROLLOUTS = Kind(
     computed=_counts,
     search=Search(
         ("operation__reason",),
-        lambda rollout: (rollout.state, rollout.operation.reason or rollout.operation.title),
+        lambda rollout: (work_word(rollout.state), rollout.operation.reason or rollout.operation.title),
         source="cluster",
         also=_by_number,
         rank=68,

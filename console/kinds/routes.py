@@ -59,6 +59,6 @@ ROUTES = Kind(
     ],
     order=["name"],
     prefetch=["shared_pool"],
-    search=Search(("name", "router", "hosts"), lambda route: (route.state, route.rule), source="cluster"),
+    search=Search(("name", "router", "hosts"), lambda route: (route.condition, route.rule), source="cluster"),
     menu=MenuEntry("Workload", "Routes", 10),
 )

@@ -21,6 +21,7 @@ from console.operations import lifecycle
 from console.operations.registry import all_procedures
 from console.reports import capacity as report
 from console.routes.impact import routes_emptied_by
+from console.tones import tone_of
 from console.volumes import eligibility
 from console.volumes.previews import PEER, best_first
 from console.workloads.owners import Owners, mounters_of, owners_of
@@ -83,12 +84,12 @@ class Capacity:
     def outlook(self) -> tuple[str, str]:
         """A few words and their tone, which is good only if nothing is amiss."""
         if self.in_doubt or (self.awaited and not self.enough):
-            return "not known yet", "warn"
-        if not self.enough:
-            return "too little", "bad"
-        if self.downtime:
-            return "only after downtime", "warn"
-        return ("not fully checked", "warn") if self.unchecked else ("enough", "good")
+            words = "not known yet"
+        elif not self.enough:
+            words = "too little"
+        else:
+            words = "only after downtime" if self.downtime else "not fully checked" if self.unchecked else "enough"
+        return words, tone_of(words)
 
     @property
     def enough(self) -> bool:

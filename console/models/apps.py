@@ -10,6 +10,7 @@ from console.db.once import read_once
 from console.models.base import JSONText, Tracked
 from console.models.clusters import Cluster
 from console.models.mesos import Framework, Task
+from console.tones import tone_of
 
 
 class App(Tracked):
@@ -133,12 +134,17 @@ class App(Tracked):
         return self.gone_at is None and self.state in (App.State.DOWN, App.State.DEGRADED)
 
     @property
+    def condition(self) -> str:
+        """Its state in a word for people. Within the grace it is `ok` to programs, though instances are missing."""
+        if self.gone_at:
+            return "gone"
+        if self.state == App.State.DEPLOYING and not self.available:
+            return "not up yet"
+        return "short" if self.state == App.State.OK and self.short_since else self.state
+
+    @property
     def tone(self) -> str:
-        if self.gone_at or self.state in (App.State.STOPPED, App.State.JOB):
-            return "idle"
-        if self.state == App.State.DOWN:
-            return "bad"
-        return "warn" if self.short_since or self.state != App.State.OK else "good"
+        return tone_of(self.condition)
 
 
 class AppDefinition(models.Model):

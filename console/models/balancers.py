@@ -5,6 +5,7 @@ from django.utils import timezone
 from console.models.base import Tracked
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
+from console.tones import tone_of
 
 
 class Balancer(Tracked):
@@ -82,5 +83,4 @@ class Balancer(Tracked):
 
     @property
     def tone(self) -> str:
-        tones = {"in_step": "good", "waiting": "busy", "changing": "busy", "blocked": "warn", "failing": "bad"}
-        return tones.get(self.condition, "idle")
+        return tone_of(self.condition)

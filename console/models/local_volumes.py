@@ -7,6 +7,7 @@ from console.models.base import Tracked
 from console.models.clusters import Cluster
 from console.models.mesos import Agent
 from console.models.nodes import Node
+from console.tones import tone_of
 
 _IN_SERVICE = (Agent.State.ACTIVE, Agent.State.AWAITED)
 """The states of an agent whose volumes are offered again when their tasks end, or will be once it has returned."""
@@ -59,4 +60,4 @@ class LocalVolume(Tracked):
 
     @property
     def tone(self) -> str:
-        return {"in-use": "good", "stranded": "warn", "lost": "bad"}.get(self.state, "idle")
+        return tone_of(self.state)

@@ -8,6 +8,7 @@ from console.models.base import Tracked
 from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.tones import tone_of, work_word
 
 
 class Rollout(Tracked):
@@ -55,7 +56,7 @@ class Rollout(Tracked):
 
     @property
     def tone(self) -> str:
-        return {"running": "busy", "paused": "warn", "cancelling": "warn", "succeeded": "good"}.get(self.state, "idle")
+        return tone_of(work_word(self.state))
 
 
 class RolloutNode(models.Model):

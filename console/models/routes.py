@@ -9,6 +9,7 @@ from console.db import clock
 from console.models.base import JSONText, Tracked
 from console.models.clusters import Cluster
 from console.models.tokens import Token
+from console.tones import tone_of
 
 
 class Member(NamedTuple):
@@ -142,10 +143,15 @@ class Route(Tracked):
         return self.state in self.PUBLISHED
 
     @property
-    def tone(self) -> str:
+    def condition(self) -> str:
+        """Its state in a word or two for people."""
         if self.gone_at:
-            return "idle"
-        return "warn" if self.doubtful_count else {"serving": "good", "down": "bad"}.get(self.state, "warn")
+            return "gone"
+        return "partly doubtful" if self.doubtful_count and self.state == Route.State.SERVING else self.state
+
+    @property
+    def tone(self) -> str:
+        return tone_of(self.condition)
 
 
 class PublishedRoute(models.Model):

@@ -41,10 +41,8 @@ class VolumeLine:
     """ "waiting", "under way", "released", "moved", "failed" or "left"."""
 
     @property
-    def tone(self) -> str:
-        if self.state == "failed" or (self.state == "left" and self.order.needed_by):
-            return "bad"
-        return {"released": "good", "moved": "good", "under way": "busy"}.get(self.state, "idle")
+    def condition(self) -> str:
+        return "left behind" if self.state == "left" and self.order.needed_by else self.state
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from console.db.bulk import among
 from console.db.once import read_once
-from console.kinds.apps import URGENCY, condition_of
+from console.kinds.apps import URGENCY
 from console.links import list_url
 from console.models.apps import App
 from console.models.clouds import Server, Volume
@@ -238,10 +238,10 @@ def _trouble(row: object) -> tuple[str, str] | None:
     if getattr(row, "gone_at", None):
         return None
     match row:
-        case Route() if row.state != Route.State.SERVING:
-            return row.state, row.tone
+        case Route() if row.tone != "good":
+            return row.condition, row.tone
         case App() if row.tone != "good":
-            return condition_of(row), row.tone
+            return row.condition, row.tone
         case Task() if row.state != "TASK_RUNNING" or row.healthy is False:
             return ("unhealthy" if row.state == "TASK_RUNNING" else row.state), ""
         case Node() if row.condition != "ready":

@@ -8,6 +8,7 @@ from django.db.models.functions import Greatest
 
 from console.models.mesos import Agent
 from console.models.nodes import Node
+from console.tones import tone_of
 
 MAX_TILES = 500
 LOAD_STEPS = (0.25, 0.5, 0.75, 0.9)
@@ -58,9 +59,10 @@ def _tiles(nodes: QuerySet[Node], loads: dict[int, float]) -> list[Tile]:
 
 
 def _condition(ready: str, agent_state: str) -> tuple[str, str]:
-    if ready == "true":
-        return ("idle", agent_state) if agent_state in OUT_OF_SERVICE else ("good", "ready")
-    return ("bad", "not ready") if ready == "false" else ("warn", "unknown")
+    word = {"true": agent_state if agent_state in OUT_OF_SERVICE else "ready", "false": "not ready"}.get(
+        ready, "unknown"
+    )
+    return tone_of(word), word
 
 
 def _loads() -> dict[int, float]:

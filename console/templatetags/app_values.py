@@ -7,14 +7,15 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from console.kinds.apps import URGENCY, condition_of
+from console.kinds.apps import URGENCY
 from console.links import list_url
 from console.models.apps import App
 from console.models.mesos import Framework
 from console.models.nodes import Node
 from console.models.routes import Route
 from console.reports.chain import apps_on
-from console.templatetags.values import TONE_OF, link, state
+from console.templatetags.values import link, state
+from console.tones import tone_of
 from console.workloads.causes import Cause
 
 register = template.Library()
@@ -26,24 +27,19 @@ def _is_in_doubt(app: App) -> bool:
     return app.cluster.tasks_in_doubt or (app.wanted is not None and app.cluster.marathon_stale)
 
 
+def _word(app: App) -> str:
+    """Never "ok" on old data. Load the app's cluster with it."""
+    return "last seen ok" if app.condition == App.State.OK and _is_in_doubt(app) else app.condition
+
+
 @register.simple_tag
 def app_tone(app: App) -> str:
-    """Green only on fresh data. Load the app's cluster with it."""
-    if app.tone == "good" and _is_in_doubt(app):
-        return "idle"
-    return "busy" if condition_of(app) == App.State.DEPLOYING and app.available else app.tone
+    return tone_of(_word(app))
 
 
 @register.simple_tag
 def app_state(app: App) -> SafeString:
-    word = condition_of(app)
-    return state("last seen ok" if word == App.State.OK and _is_in_doubt(app) else word, app_tone(app))
-
-
-@register.filter
-def state_tone(word: str) -> str:
-    """For a count of apps. Those that are `ok` include any that are short or stale, so that is not green."""
-    return "idle" if word == App.State.OK else TONE_OF.get(word, "idle")
+    return state(_word(app))
 
 
 @register.simple_tag

@@ -11,18 +11,13 @@ from console.links import row_url
 from console.models.nodes import Node
 from console.rollouts import picture
 from console.rollouts.picture import Standing, Tile
+from console.tones import tone_of
 
 register = template.Library()
 register.filter(picture.latest)
 
-_TONES = {"waiting": "idle", "working": "busy", "done": "good", "failed": "bad", "skipped": "warn"}
 # Up to so many nodes, each tile has room for a name, and then for a large mark.
 _NAMED, _LARGE = 60, 600
-
-
-@register.filter
-def member_tone(state: str) -> str:
-    return _TONES[state]
 
 
 @register.simple_tag
@@ -35,7 +30,7 @@ def node_tiles(tiles: Sequence[Tile], total: int) -> SafeString:
         href = f' href="{row_url(kind, pk)}"' if pk else ""
         # The table of all nodes serves the keyboard better than hundreds of stops would.
         rest = f'><span>{name}</span><span class="unseen">: {tile.state}</span>' if named else ' tabindex="-1">'
-        drawn.append(f'<a class="{_TONES[tile.state]}"{href} title="{title}"{rest}</a>')
+        drawn.append(f'<a class="{tone_of(tile.state)}"{href} title="{title}"{rest}</a>')
     size = "named" if named else "large" if total <= _LARGE else "small"
     return SafeString(f'<div class="fleet {size}">{"".join(drawn)}</div>')
 
@@ -57,7 +52,7 @@ def against_minimum(standing: Standing) -> SafeString:
     return format_html(
         '<svg class="gauge {}" aria-hidden="true"><rect class="track" y="25%" width="100%" height="50%"/>'
         '<rect y="25%" width="{}%" height="50%"/><line x1="{mark}%" x2="{mark}%" y2="100%"/></svg>',
-        "bad" if standing.spare < 0 else "warn" if standing.available < full else "good",
+        tone_of("below its minimum" if standing.spare < 0 else "short" if standing.available < full else "ok"),
         round(100 * standing.available / full),
         mark=round(100 * standing.minimum / full),
     )

@@ -9,33 +9,26 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from console.tones import tone_of, word_of, work_word
 from console.words import amount, size_of, tally
 
 register = template.Library()
 register.filter(tally)
+register.filter(word_of)
+register.filter(work_word)
+register.filter("tone", tone_of)
 
 NOTHING = mark_safe('<span class="muted">–</span>')
-TONES = {
-    "good": "active running ready healthy succeeded in-use fresh ok serving online alive",
-    "busy": "staging starting queued waiting attaching detaching reserved creating deleting build killing reboot "
-    "deploying extending",
-    "warn": "stale unknown warning draining drained deactivated disconnected awaited shutoff suspended unrouted "
-    "degraded short",
-    "bad": "failed failing error error_deleting error_extending "
-    "lost unreachable unhealthy down needs_attention dropped not_ready",
-}
-TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
 # static/moorage/times.js keeps these words fresh, and must agree.
 UNITS = ((2 * 86_400, 86_400, "d"), (2 * 3_600, 3_600, "h"), (60, 60, "min"), (0, 1, "s"))
 
 
 @register.simple_tag
 def state(value: object, tone: str = "") -> SafeString:
-    """A badge. The tone (good, busy, warn, bad or idle) follows from well-known words unless it is given."""
+    """A badge. Its tone comes from `console.tones`: the console's own pages never give one."""
     if value in (None, ""):
         return NOTHING
-    word = str(value).removeprefix("TASK_").lower().replace(" ", "_")
-    look, text = html.escape(tone or TONE_OF.get(word, "idle")), html.escape(word.replace("_", " "))
+    look, text = html.escape(tone or tone_of(value)), html.escape(word_of(value))
     return mark_safe(f'<span class="state {look}">{text}</span>')
 
 
@@ -90,7 +83,7 @@ def meter(used: float | None, total: float | None) -> SafeString:
     share = round(100 * (used or 0) / total)
     return format_html(
         '<span class="meter {}"><svg aria-hidden="true"><rect width="{}%" height="100%"/></svg>{}%</span>',
-        "warn" if share >= 90 else "",
+        tone_of("nearly full") if share >= 90 else "",
         min(max(share, 0), 100),
         share,
     )

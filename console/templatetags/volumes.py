@@ -19,6 +19,4 @@ def volume_state(volume: Volume) -> SafeString:
             return state("deleted")
         case "unknown":
             return state("unknown")
-        case "shelved":
-            return state(volume.status, "idle")
     return state(volume.status)

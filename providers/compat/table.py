@@ -116,6 +116,8 @@ MOVED = {
     "console.sync.mesos.tasks:Found": "console.compat:Found",
     "console.sync.runner:MAX_BACK_OFF_SECONDS": "console.mirror.schedule:MAX_BACK_OFF_SECONDS",
     "console.sync.runner:back_off": "console.mirror.schedule:back_off",
+    "console.templatetags.values:TONES": "console.tones:TONES",
+    "console.templatetags.values:TONE_OF": "console.tones:TONE_OF",
     "console.web.navigation:ADMIN_SECTION": "console.compat:ADMIN_SECTION",
     "console.web.navigation:SECTIONS": "console.compat:SECTIONS",
     "console.web.pacing:TURN_SECONDS": "console.web.pacing:SLOT_SECONDS",

@@ -117,9 +117,10 @@ def _tiles(tiles: list[Tile], by_load: bool) -> SafeString:
         share = f"{tile.load:.0%}" if loaded else ""
         title = escape(f"{tile.name}: {share} allocated" if loaded else f"{tile.name}: {tile.condition}")
         look, stop = f"load-{tile.load_step}" if loaded else tile.tone, -1 if tile.tone == "good" else 0
+        mark = "–" if tile.condition in OUT_OF_SERVICE else MARKS[tile.tone]
         return (
             f'<a id="tile-{tile.pk}" href="{row_url(Node.KIND, tile.pk)}" class="{look}" title="{title}" '
-            f'aria-label="{title}" tabindex="{stop}">{share.rstrip("%") or MARKS[tile.tone]}</a>'
+            f'aria-label="{title}" tabindex="{stop}">{share.rstrip("%") or mark}</a>'
         )
 
     return mark_safe(f'<div class="tiles">{"".join(map(link, tiles))}</div>')

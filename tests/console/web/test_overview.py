@@ -30,7 +30,7 @@ def test_a_full_map_keeps_the_troubled_nodes_and_then_the_busiest(shop, monkeypa
     found = node_map.node_map(by_load=True)
     assert len(found.tiles) == 10
     assert len(found.tiles) + found.left_out == shop.cluster.nodes.filter(gone_at=None).count()
-    assert {("data-01", "bad"), ("worker-04", "idle")} <= {(tile.name.split(".")[0], tile.tone) for tile in found.tiles}
+    assert {("data-01", "bad"), ("worker-04", "warn")} <= {(tile.name.split(".")[0], tile.tone) for tile in found.tiles}
     busiest = max(max(one.used_cpus / one.cpus, one.used_mem / one.mem) for one in Agent.objects.filter(state="active"))
     assert max(tile.load or 0 for tile in found.tiles) == busiest
 
