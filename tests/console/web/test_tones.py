@@ -39,7 +39,7 @@ def test_no_template_picks_a_states_tone():
 
 
 def test_no_code_picks_a_states_tone():
-    picks = re.compile(r'(return \(?|else |: |, )"(good|warn|bad)"(?![:)])|"(good|warn|bad)" if ')
+    picks = re.compile(r'(return \(?|else |: |, )"(good|warn|bad)"(?![:)])|(?<!== )"(good|warn|bad)" if ')
     sources = [path for path in (ROOT / "console").rglob("*.py") if path.name != "tones.py"]
     assert [str(path.relative_to(ROOT)) for path in sources if picks.search(path.read_text())] == []
 
@@ -68,7 +68,7 @@ def test_pages_the_map_and_django_admin_agree(everything, admin):
     for name, kind in all_kinds().items():
         if kind.menu and hasattr(row := everything.rows[name], "get_absolute_url"):
             pages += [row.get_absolute_url(), row.get_absolute_url().rstrip("/").rpartition("/")[0] + "/"]
-    in_admin = re.findall(r'<th scope="row"[^>]*><a href="([^"]+)"', admin.get("/admin/").text)
+    in_admin = sorted(set(re.findall(r'href="(/admin/console/\w+/)"', admin.get("/admin/").text)))
     texts = {url: admin.get(url).text for url in pages + in_admin}
     shown = {(url, word, tone) for url, text in texts.items() for tone, word in BADGE.findall(text)}
     assert {(url, word) for url, word, tone in shown if tone != tone_of(word) and not word[0].isdigit()} == set()
