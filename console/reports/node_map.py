@@ -59,9 +59,7 @@ def _tiles(nodes: QuerySet[Node], loads: dict[int, float]) -> list[Tile]:
 
 
 def _condition(ready: str, agent_state: str) -> tuple[str, str]:
-    word = {"true": agent_state if agent_state in OUT_OF_SERVICE else "ready", "false": "not ready"}.get(
-        ready, "unknown"
-    )
+    word = agent_state if ready == "true" and agent_state in OUT_OF_SERVICE else Node.Ready(ready).label
     return tone_of(word), word
 
 
