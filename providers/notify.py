@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import requests
 
+from providers import alertmanager
 from providers.errors import ConfigError, ProviderError
 from providers.net import http, urls
 from providers.net.deadline import Deadline
@@ -62,6 +63,9 @@ class PasswordRefused(ProviderError):
 
 def service_name(url: str) -> str:
     """The name of the service that a URL is for. It calls nobody, and raises ConfigError for a bad URL."""
+    if alertmanager.is_its_url(url):
+        alertmanager.address_of(url)
+        return alertmanager.SERVICE
     service = _load(url)
     return _WEBHOOK if service is None else str(service.service_name)
 
@@ -85,7 +89,13 @@ def send(
     fields: Mapping[str, Any] | None = None,
     incident: Incident | None = None,
 ) -> None:
-    """Send one message. Only a webhook, plain or Apprise's `json://`, gets the `fields`."""
+    """Send one message. Only a webhook, plain or Apprise's `json://`, gets the `fields`.
+
+    Alertmanager has no messages, so it gets this one as a test alert.
+    """
+    if alertmanager.is_its_url(url):
+        alertmanager.send_test(url, title, body, TIMEOUT_SECONDS)
+        return
     service: Any = _load(url)
     if service is None:
         _post(url, {"version": "1.0", "title": title, "message": body, "type": tone, **(fields or {})})

@@ -182,4 +182,31 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("channel", "key"), name="one_notice_per_problem")],
             },
         ),
+        migrations.CreateModel(
+            name="SentAlert",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("fingerprint", models.CharField(max_length=32)),
+                ("problem", models.CharField(max_length=40)),
+                ("labels", models.JSONField()),
+                ("annotations", models.JSONField()),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("sent_at", models.DateTimeField(null=True)),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="console.channel",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("channel", "fingerprint"), name="one_alert_per_label_set")
+                ],
+            },
+        ),
     ]

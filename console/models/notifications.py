@@ -96,6 +96,10 @@ class Channel(Tracked):
         return bool(self.cluster_names or self.cloud_names) and not (self.clusters.all() or self.clouds.all())
 
     @property
+    def is_alertmanager(self) -> bool:
+        return self.service == "Alertmanager"
+
+    @property
     def url_problem(self) -> str:
         return "" if self.credentials else "Its URL was erased with a lost key. Edit the channel, and enter it again."
 
@@ -136,6 +140,29 @@ class Notice(models.Model):
 
     def __str__(self) -> str:
         return self.headline
+
+
+class SentAlert(models.Model):
+    """One label set that a channel's Alertmanager has, or may have, until some time after it is resolved."""
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="alerts", db_index=False)
+    # A digest of the labels.
+    fingerprint = models.CharField(max_length=32)
+    # Its finding or failed operation, as `KIND/ID`. It outlives that row.
+    problem = models.CharField(max_length=40)
+    labels = models.JSONField()
+    annotations = models.JSONField()
+    # When it was first to be sent. Alertmanager gathers a group only for alerts that have just started.
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    # Null until Alertmanager has taken its start, and then again its end.
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["channel", "fingerprint"], name="one_alert_per_label_set")]
+
+    def __str__(self) -> str:
+        return str(self.annotations["summary"])
 
 
 class Delivery(models.Model):

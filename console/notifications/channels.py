@@ -13,6 +13,7 @@ from console.kinds.finding_rule import all_rules
 from console.models.notifications import Channel, Delivery
 from console.models.restores import require_released
 from console.models.users import Role
+from console.notifications import alertmanager
 from console.notifications.audience import OPERATION_FAILED
 from console.notifications.messages import Message
 from console.notifications.sending import deliver
@@ -68,6 +69,10 @@ def edit_channel(channel: Channel, values: Mapping[str, Any], actor: Actor) -> N
             restart |= {"failures": 0, "next_look_at": timezone.now()}
         if _is_another_url(edited, values.get("url", "").strip()):
             edited.notices.filter(told=True).update(rank=None)
+        if columns.get("enabled") is False:
+            alertmanager.leave(edited, "its channel was paused", actor)
+        elif "credentials" in columns and not alertmanager.is_same_alertmanager(edited, values["url"].strip()):
+            alertmanager.leave(edited, "its channel now sends elsewhere", actor)
         changed = [name for name, value in columns.items() if getattr(edited, name) != value]
         for name, value in columns.items():
             setattr(edited, name, value)
@@ -83,6 +88,8 @@ def remove_channel(channel: Channel, actor: Actor) -> None:
     require(actor, Role.ADMIN)
     with audit.acting(actor):
         audit.record(actor, "remove channel", channel)
+        for stored in Channel.objects.filter(pk=channel.pk):
+            alertmanager.leave(stored, "its channel was removed", actor)
         changes.delete(channel)
 
 

@@ -79,19 +79,19 @@ def compose(items: list[Item], room: int = 32_000, site: str = "") -> Message:
     title = _headline(items[0], 200) if len(items) == 1 else f"{_count(items)}: {_lead(items)}, and more"
     room -= _MARKUP + len(title)
     bodies = _bodies_of_one(items[0], room, site) if len(items) == 1 else _bodies_of_many(items, site)
-    last_resort = _link(site, items[0].path if len(items) == 1 else "/") or _count(items)
+    last_resort = link_to(site, items[0].path if len(items) == 1 else "/") or _count(items)
     body = next((body for body in bodies if 0 < len(body) <= room), last_resort)
     return Message(title, body, _tone(items), _fields((_in_full(item, site) for item in items), items, _FIELDS_ROOM))
 
 
 def briefly(items: list[Item], site: str = "") -> Message:
     """A message with no text from outside, for a service that has rejected the full one."""
-    body = f"The full message was rejected. See the console. {_link(site, '/')}".rstrip()
+    body = f"The full message was rejected. See the console. {link_to(site, '/')}".rstrip()
     return Message(_count(items), body, _tone(items), _fields(map(_identity, items), items, _BRIEF_FIELDS_ROOM))
 
 
 def incident_of(item: Item, site: str) -> Incident:
-    return Incident(item.key, item.is_over, _link(site, item.path), item.fields.get("labels", {}))
+    return Incident(item.key, item.is_over, link_to(site, item.path), item.fields.get("labels", {}))
 
 
 def _count(items: list[Item]) -> str:
@@ -105,7 +105,7 @@ def _count(items: list[Item]) -> str:
 
 
 def _lead(items: list[Item]) -> str:
-    return _plain(items[0].headline, 150)
+    return plain(items[0].headline, 150)
 
 
 def _tone(items: list[Item]) -> Tone:
@@ -114,33 +114,33 @@ def _tone(items: list[Item]) -> Tone:
 
 
 def _headline(item: Item, limit: int) -> str:
-    return _plain(_PREFIXES[item.reason] + item.headline, limit)
+    return plain(_PREFIXES[item.reason] + item.headline, limit)
 
 
 def _bodies_of_one(item: Item, room: int, site: str) -> Iterator[str]:
     """From the longest to the shortest. The action and the link are the last to go."""
-    link, action = _link(site, item.path), _action(item, site)
+    link, action = link_to(site, item.path), _action(item, site)
     for listed in range(min(len(item.effects), LISTED), 0, -1):
         effects = [f"- {_headline(effect, 150)}" for effect in item.effects[:listed]]
         more = f"And {len(item.effects) - listed:,} more." if len(item.effects) > listed else ""
-        yield _lines(_plain(item.detail, 1500), action, _explains(item), *effects, more, link)
+        yield _lines(plain(item.detail, 1500), action, _explains(item), *effects, more, link)
     for rest in (_lines(action, _explains(item), link), _lines(action, link), link):
         if (left := min(room - len(rest) - 1, 1500)) >= 20:
-            yield _lines(_plain(item.detail, left), rest)
+            yield _lines(plain(item.detail, left), rest)
 
 
 def _bodies_of_many(items: list[Item], site: str) -> Iterator[str]:
     """From the longest to the shortest."""
     kinds = _tally([item for item in items if not item.is_over])
     for listed in range(min(len(items), LISTED), 0, -1):
-        more = f"And {len(items) - listed:,} more. {_link(site, '/')}".rstrip() if len(items) > listed else ""
+        more = f"And {len(items) - listed:,} more. {link_to(site, '/')}".rstrip() if len(items) > listed else ""
         yield f"{kinds}\n\n{_lines(*(_entry(item, site) for item in items[:listed]), more)}".strip()
-    first = f"- {_headline(items[0], 150)}. {_link(site, items[0].path)}".rstrip()
-    yield _lines(first, _action(items[0], site), f"And {len(items) - 1:,} more. {_link(site, '/')}".rstrip())
+    first = f"- {_headline(items[0], 150)}. {link_to(site, items[0].path)}".rstrip()
+    yield _lines(first, _action(items[0], site), f"And {len(items) - 1:,} more. {link_to(site, '/')}".rstrip())
 
 
 def _entry(item: Item, site: str) -> str:
-    parts = (f"- {_headline(item, 150)}.", _plain(item.detail, 150), _link(site, item.path))
+    parts = (f"- {_headline(item, 150)}.", plain(item.detail, 150), link_to(site, item.path))
     beneath = (f"  {line}" for line in (_action(item, site), _explains(item)) if line)
     return _lines(" ".join(filter(None, parts)), *beneath)
 
@@ -148,7 +148,7 @@ def _entry(item: Item, site: str) -> str:
 def _action(item: Item, site: str) -> str:
     if not item.action_label:
         return ""
-    return f"What to do: {_plain(item.action_label, 100)}. {_link(site, item.action_path)}".rstrip()
+    return f"What to do: {plain(item.action_label, 100)}. {link_to(site, item.action_path)}".rstrip()
 
 
 def _explains(item: Item) -> str:
@@ -178,24 +178,24 @@ def _identity(item: Item) -> dict[str, Any]:
 
 
 def _in_full(item: Item, site: str) -> dict[str, Any]:
-    action = {"label": item.action_label, "url": _link(site, item.action_path) or None}
+    action = {"label": item.action_label, "url": link_to(site, item.action_path) or None}
     return {
         **_identity(item),
         **item.fields,
         "title": item.headline,
-        "url": _link(site, item.path) or None,
+        "url": link_to(site, item.path) or None,
         "action": action if item.action_label else None,
         "effect_count": len(item.effects),
         "effects": [dict(effect.fields) for effect in item.effects[:_EFFECTS_AS_FIELDS]],
     }
 
 
-def _link(site: str, path: str) -> str:
+def link_to(site: str, path: str) -> str:
     site = site or settings.PUBLIC_URL
     return site + path if site and path.startswith("/") else ""
 
 
-def _plain(text: str, limit: int) -> str:
+def plain(text: str, limit: int) -> str:
     """Make a text safe for a chat message: one line of at most `limit` characters, with mentions and links defused.
 
     Names come from outside. They must not start a line of their own, page a whole chat, or disguise a link.

@@ -16,7 +16,7 @@ from console.models.findings import Finding
 from console.models.notifications import Channel, Delivery
 from console.models.operations import Operation
 from console.models.restores import NOT_HELD
-from console.notifications import notices
+from console.notifications import alertmanager, notices
 from console.notifications.audience import covered_findings
 from console.notifications.messages import Item, Message, briefly, compose, incident_of
 from console.notifications.news import News, news_for
@@ -59,7 +59,10 @@ def send_news(pk: int) -> None:
     held = Channel.objects.filter(pk=pk, lease_token=lease)
     if (channel := held.first()) is None:
         return
-    _take_turn(channel, held)
+    if not channel.is_alertmanager:
+        _take_turn(channel, held)
+    elif outcome := alertmanager.take_turn(channel, held):
+        _record(channel, *outcome)
 
 
 def deliver(channel: Channel, message: Message) -> Delivery:

@@ -27,7 +27,7 @@ class Pending:
     """Unfinished ones, but for those that are a step of another."""
     tokens: list[Token]
     alerts: dict[Channel, int]
-    """How many problems each active channel has not been told of."""
+    """How many problems each active channel has not been told of. An Alertmanager always gets what is open."""
     balancers: list[Balancer]
     users: list[User]
 
@@ -38,11 +38,12 @@ def pending(actor: Actor) -> Pending:
         raise Conflict("This console is not held: it was not restored, or has already been released.")
     tokens = Token.objects.filter(pk__lte=hold.last_token_id).select_related("user", "cluster").order_by("pk")
     version = changes.latest_version()
+    active = Channel.objects.filter(enabled=True).order_by("name")
     return Pending(
         hold,
         list(lifecycle.unfinished().exclude(parent__state__in=UNFINISHED).order_by("pk")),
         [token for token in tokens if token.state == "active"],
-        {channel: len(unsent(channel, version)) for channel in Channel.objects.filter(enabled=True).order_by("name")},
+        {channel: len(unsent(channel, version)) for channel in active if not channel.is_alertmanager},
         list(Balancer.objects.filter(paused=False).select_related("cluster").order_by("pk")),
         list(User.objects.filter(is_active=True).order_by("username")),
     )

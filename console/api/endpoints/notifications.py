@@ -29,7 +29,7 @@ class _Limit(serializers.ListField):
 class ChannelBody(serializers.Serializer[None]):
     name = serializers.CharField(max_length=63)
     url = serializers.CharField(
-        max_length=MAX_URL_LENGTH, help_text="A webhook or Apprise URL. It is never shown again."
+        max_length=MAX_URL_LENGTH, help_text="A webhook, Alertmanager or Apprise URL. It is never shown again."
     )
     findings = serializers.ChoiceField(Channel.Findings.values, required=False, help_text="The least severity sent.")
     operations = serializers.BooleanField(required=False, help_text="Send those that fail or need attention.")

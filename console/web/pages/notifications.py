@@ -42,7 +42,7 @@ class ChannelForm(ReviewedForm, forms.ModelForm[Channel]):
         max_length=MAX_URL_LENGTH,
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="A webhook such as https://example.com/hook, or an Apprise URL such as "
+        help_text="A webhook such as https://example.com/hook, alertmanager://HOST:9093, or an Apprise URL such as "
         "slack://TOKEN_A/TOKEN_B/TOKEN_C, mailtos://USER:PASSWORD@example.com or "
         "pagerduty://INTEGRATION_KEY@API_KEY. "
         "It is stored encrypted and never shown again; when editing, leave it blank to keep it.",
