@@ -162,9 +162,11 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.web.middleware.PageMiddleware",
+    "console.web.switcher.SwitcherMiddleware",
     "console.web.stamp_guard.StampMiddleware",
 ]
 ROOT_URLCONF = "console.urls"
+MESSAGE_STORAGE = "console.web.switcher.MessageStorage"
 
 # The demo must not send its visitors to a real installation.
 PUBLIC_URL = "" if DEMO else env.origin("MOORAGE_PUBLIC_URL")

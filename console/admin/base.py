@@ -11,6 +11,7 @@ from django.shortcuts import render
 
 from console.effects.base import Effect
 from console.errors import Refused
+from console.kinds.belonging import placed
 from console.mirror import schedule
 from console.models.base import SealedField
 from console.models.findings import Finding
@@ -45,7 +46,7 @@ def for_each(request: HttpRequest, rows: Iterable[Row], act: Callable[[Row], str
         try:
             messages.success(request, act(row))
         except (Refused, ProviderError) as refusal:
-            messages.error(request, f"{row}: {refusal}")
+            messages.error(request, f"{placed(row)}: {refusal}")
 
 
 def ask_before_action(

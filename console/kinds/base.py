@@ -12,7 +12,8 @@ from console.errors import Refused
 from console.history.versions import version_of
 from console.kinds import filters
 from console.kinds.filters import Filter
-from console.kinds.known_values import require_known
+from console.kinds.known_values import require_known, require_sources
+from console.models.clusters import Cluster
 
 Params = Mapping[str, Sequence[str]]
 """Filter names and their values. Values of one filter are alternatives; a blank one is ignored."""
@@ -170,6 +171,8 @@ class Kind:
         for field in self.fields:
             if field.name in chosen and not field.get:
                 require_known(self.model, field.name, field.column, field.choices, chosen[field.name], past=past)
+        if "cluster" in chosen and "cluster" not in self.sort_keys:
+            require_sources(Cluster, chosen["cluster"], past=past)
         if self.all_filters.get("gone") is filters.GONE:
             chosen.setdefault("gone", [False])
         return [(self.all_filters[name], values) for name, values in chosen.items()]

@@ -3,6 +3,7 @@ from datetime import datetime
 from django.db.models import Q
 
 from console.kinds.base import VERSION, Field, Kind, MenuEntry, Search
+from console.kinds.belonging import cluster_filter
 from console.kinds.filters import Filter, contains, follow, lists, parse_flag, present
 from console.models.clouds import Attachment, Cloud, Server, Volume
 from console.models.locations import locate
@@ -92,6 +93,7 @@ SERVERS = Kind(
     ],
     filters=[
         contains("q", "name", "server_id", "address", "public_address"),
+        cluster_filter(Server, "Those of its nodes"),
         present("missing", "missing_since"),
         Filter(
             "has_node",
@@ -145,6 +147,7 @@ VOLUMES = Kind(
     ],
     filters=[
         contains("q", "name", "volume_id", "description"),
+        cluster_filter(Volume, "Those that its apps mount or its nodes hold"),
         lists("app", "apps", "The name of an app that mounts it, or last did."),
         Filter(
             "has_app",

@@ -4,6 +4,7 @@ from typing import Any
 import msgspec
 
 from console.kinds.base import Field, Kind, MenuEntry, Search
+from console.kinds.belonging import cluster_filter
 from console.kinds.filters import contains, present, time_range
 from console.models.operations import Operation
 from console.tones import work_word
@@ -57,6 +58,7 @@ OPERATIONS = Kind(
     ],
     filters=[
         contains("q", "title", "reason", "request_id"),
+        cluster_filter(Operation, "Those on its apps, nodes, servers and volumes"),
         present("finished", "finished_at"),
         *time_range("after", "before", "created_at"),
     ],

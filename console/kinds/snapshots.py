@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from console.kinds.base import Field, Kind, MenuEntry, Search
+from console.kinds.belonging import cluster_filter
 from console.kinds.filters import contains, present
 from console.models.snapshots import Snapshot
 
@@ -22,7 +23,11 @@ SNAPSHOTS = Kind(
         Field("missing_since", datetime, null=True),
         Field("gone_at", datetime, null=True),
     ],
-    filters=[contains("q", "name", "snapshot_id", "description"), present("missing", "missing_since")],
+    filters=[
+        contains("q", "name", "snapshot_id", "description"),
+        present("missing", "missing_since"),
+        cluster_filter(Snapshot, "Those of its volumes"),
+    ],
     order=["-created_at", "-pk"],
     search=Search(
         ("name", "snapshot_id"),

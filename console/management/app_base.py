@@ -9,8 +9,9 @@ from django.core.management import CommandParser
 
 from console.effects.base import Effect
 from console.errors import NotFound, Refused
-from console.management.base import MoorageCommand
+from console.management.base import MoorageCommand, say_whose
 from console.models.apps import App
+from console.models.base import Tracked
 from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
@@ -47,8 +48,10 @@ class AppCommand(MoorageCommand):
             unsynced = [f"{name} could not be synced just now: {error}" for name, error in errors.items() if error]
             raise NotFound(" ".join([str(refusal), *unsynced])) from None
 
-    def confirm(self, effects: Sequence[Effect], yes: bool) -> None:
-        """Print the effects and, at a terminal, ask."""
+    def confirm(self, effects: Sequence[Effect], yes: bool, about: Tracked | None = None) -> None:
+        """Print the effects and, at a terminal, ask. With several sources, it first says whose the object is."""
+        if about:
+            say_whose(self.stdout, about)
         for effect in effects:
             items = f" ({some_of(effect.items, 10)})" if effect.items else ""
             self.stdout.write(f"{'Warning: ' if effect.harmful else ''}{effect.summary}{items}")

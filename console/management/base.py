@@ -6,8 +6,11 @@ import sys
 from typing import Any, TextIO
 
 from django.core.management import BaseCommand, CommandParser
+from django.core.management.base import OutputWrapper
+from django.db.models import Model
 
 from console.errors import Refused
+from console.kinds.belonging import placed
 from providers.text import for_terminal
 from providers.textfile import MAX_BYTES, decode
 
@@ -55,6 +58,12 @@ class MoorageCommand(BaseCommand):
         """For data that a program reads, which must stay as it is."""
         safe = {"stdout": _SafeOutput(self.raw_stdout), "stderr": _SafeOutput(options.get("stderr") or sys.stderr)}
         return super().execute(*args, **options | safe)
+
+
+def say_whose(out: OutputWrapper, row: Model) -> None:
+    """Name a row's cluster and cloud before anything is asked or done, where there are several."""
+    if (name := placed(row)) != str(row):
+        out.write(f"{name}:")
 
 
 def piped_secret(option: str) -> str:

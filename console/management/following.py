@@ -4,6 +4,7 @@ from django.core.management.base import OutputWrapper
 
 from console.errors import Refused
 from console.history import audit
+from console.kinds.belonging import placed
 from console.models.operations import Operation
 from console.operations import engine, lifecycle
 from console.refresh import runner
@@ -11,7 +12,7 @@ from console.refresh import runner
 
 def run_to_end(operation: Operation, out: OutputWrapper, held: str) -> None:
     """Raise `Refused` unless it succeeds. `held` is what it claims, such as "the volume"."""
-    out.write(f"Operation {operation.pk}: {operation}")
+    out.write(f"Operation {operation.pk}: {placed(operation)}")
     try:
         _show_progress(operation, out)
     except KeyboardInterrupt:

@@ -39,7 +39,7 @@ def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
         found = plan(node, moves)
         if why := found.obstacle or (options["snapshot"] and found.no_snapshot):
             raise Conflict(why)
-        command.confirm(of_recovery(found, **choices), options["yes"])
+        command.confirm(of_recovery(found, **choices), options["yes"], node)
         shown = found.digest
     actor = audit.shell_actor()
     _follow(command, actions.start(actor, node, reason=options["reason"], moves=moves, shown=shown, **choices))

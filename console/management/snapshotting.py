@@ -7,6 +7,7 @@ from django.core.management.base import OutputWrapper
 
 from console.errors import Refused
 from console.history import audit
+from console.management.base import say_whose
 from console.management.following import run_to_end
 from console.models.clouds import Cloud, Volume
 from console.models.history import Note
@@ -64,6 +65,7 @@ def _delete(options: Options, out: OutputWrapper) -> None:
     if confirm is None and _may_ask(options):
         for note in Note.objects.filter(kind=snapshot.KIND, object_id=snapshot.pk).order_by("pk"):
             out.write(f"Note by {note.author}: {note.text}")
+        say_whose(out, snapshot)
         out.write(
             f"This destroys a snapshot of {snapshot.volume or snapshot.volume_ref} in the cloud {snapshot.cloud}."
         )
@@ -75,6 +77,7 @@ def _delete(options: Options, out: OutputWrapper) -> None:
 def _extend(options: Options, out: OutputWrapper) -> None:
     volume, size = _volume(options), options["size"]
     if _may_ask(options) and size > volume.size and not why_not_extend(volume, size):
+        say_whose(out, volume)
         out.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
         if input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
             raise Refused("Nothing was changed.")
@@ -83,7 +86,8 @@ def _extend(options: Options, out: OutputWrapper) -> None:
 
 def _mark(options: Options, out: OutputWrapper) -> None:
     mark = volume_actions.protect if options["action"] == "protect" else volume_actions.unprotect
-    out.write(mark(audit.shell_actor(), _volume(options), reason=options["reason"]))
+    say_whose(out, volume := _volume(options))
+    out.write(mark(audit.shell_actor(), volume, reason=options["reason"]))
 
 
 def _may_ask(options: Options) -> bool:

@@ -1,6 +1,7 @@
-"""One search over every cluster and cloud, gone things included."""
+"""One search over every cluster and cloud, or over some clusters, gone things included."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,11 +13,13 @@ from console.errors import Refused
 from console.kinds import all_kinds, task_index
 from console.kinds.apps import APPS
 from console.kinds.base import Kind
+from console.kinds.belonging import has_indirect_clusters, sources_by_row
 from console.kinds.mesos import AGENTS, TASKS, container_id_in
 from console.kinds.routes import ROUTES
 from console.kinds.task_index import ADDRESS_COLUMNS
 from console.models.apps import App
 from console.models.clouds import Server
+from console.models.clusters import Cluster
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.models.routes import Route
@@ -53,10 +56,11 @@ class Group:
         return replace(self, hits=self.hits[:count], has_more=len(self.hits) > count)
 
 
-def search(text: str, labels: bool = False, each: int = 10) -> list[Group]:
+def search(text: str, labels: bool = False, each: int = 10, clusters: Sequence[str] = ()) -> list[Group]:
     """Find a text in every kind, with the groups that have an exact hit first.
 
-    Labels, container ids and attributes are costly, and read only if asked or if nothing else fits.
+    Labels, container ids and attributes are costly, and read only if asked or if nothing else fits. `clusters`
+    narrows each kind as its list is narrowed.
     """
     text = text.strip().strip("\"'`").strip()
     if clean(text, MAX_LENGTH) != text:
@@ -65,12 +69,16 @@ def search(text: str, labels: bool = False, each: int = 10) -> list[Group]:
         return []
     term, address = _read(text)
     limit = each + 1
-    served = _routes_serving(text)
-    groups = [served if served.hits or address else _rows(ROUTES, term, address, limit)]
-    groups += [_tasks_at(address)] if address else [_rows(APPS, term, address, limit), _tasks_named(term)]
-    groups += [_rows(kind, term, address, limit) for kind in searched_kinds() if kind.name not in _SEARCHED_FIRST]
+    served, own = _routes_serving(text, clusters), _within(TASKS, clusters)
+
+    def rows(kind: Kind) -> Group:
+        return _rows(kind, term, address, limit, _within(kind, clusters))
+
+    groups = [served if served.hits or address else rows(ROUTES)]
+    groups += [_tasks_at(address, own)] if address else [rows(APPS), _tasks_named(term, own)]
+    groups += [rows(kind) for kind in searched_kinds() if kind.name not in _SEARCHED_FIRST]
     if labels or not any(group.hits for group in groups):
-        groups += [_labelled(term), _with_attribute(term, limit)]
+        groups += [_labelled(term, own), _with_attribute(term, limit, _within(AGENTS, clusters))]
     return sorted((group.first(each) for group in groups if group.hits), key=lambda group: not group.hits[0].exact)
 
 
@@ -127,21 +135,28 @@ def _any_of(columns: tuple[str, ...], lookup: str, term: str) -> Q:
     return Q(*((f"{column}__{lookup}", term) for column in columns), _connector=Q.OR)
 
 
-def _rows(kind: Kind, term: str, address: str, limit: int) -> Group:
+def _within(kind: Kind, clusters: Sequence[str]) -> Q:
+    """Kinds that belong to no cluster, such as the clusters themselves, are searched whole."""
+    narrowing = kind.all_filters.get("cluster")
+    return Q(*map(narrowing.query, clusters), _connector=Q.OR) if narrowing else Q()
+
+
+def _rows(kind: Kind, term: str, address: str, limit: int, within: Q) -> Group:
     how, rows = kind.search, kind.model._default_manager
     assert how
     columns, also = how.names + how.addresses, how.also(term, bool(address))
     exact = _any_of(columns, "fast_iexact", term) | also
     # 10.0.0.1 is a whole address, and no part of 10.0.0.17.
     query = exact if address else _any_of(columns, "fast_icontains", term) | also
-    ranked = rows.filter(query).annotate(whole=ExpressionWrapper(exact, BooleanField()))
+    ranked = rows.filter(query, within).annotate(whole=ExpressionWrapper(exact, BooleanField()))
     ids = list(ranked.order_by("-whole", *how.order, how.names[0], "-pk").values_list("pk", "whole")[:limit])
     found = rows.select_related(*filter(None, [how.source]), *how.join).in_bulk([pk for pk, _ in ids])
-    hits = [
-        Hit(found[pk], *how.describe(found[pk]), str(getattr(found[pk], how.source, "")), bool(whole))
-        for pk, whole in ids
-        if pk in found
-    ]
+    sources = {pk: str(getattr(row, how.source, "")) for pk, row in found.items()}
+    if has_indirect_clusters(kind.model):
+        sources |= {
+            pk: ", ".join(each.clusters + each.clouds) for pk, each in sources_by_row(kind.model, found).items()
+        }
+    hits = [Hit(found[pk], *how.describe(found[pk]), sources[pk], bool(whole)) for pk, whole in ids if pk in found]
     return Group(how.title or kind.name, hits, list_url=_in_list(kind, q=term))
 
 
@@ -149,16 +164,17 @@ def _in_list(kind: Kind, **filters: str) -> str:
     return links.list_url(kind.name, **filters, **{"gone": "true"} if "gone" in kind.all_filters else {})
 
 
-def _with_attribute(term: str, limit: int) -> Group:
+def _with_attribute(term: str, limit: int, within: Q) -> Group:
     mentions = AGENTS.all_filters["mentions"]
-    rows = Agent.objects.filter(mentions.query(mentions.read(term))).order_by("hostname", "-pk")
+    rows = Agent.objects.filter(mentions.query(mentions.read(term)), within).order_by("hostname", "-pk")
     agents = rows.only("hostname", "agent_id", "state", "gone_at", "cluster__name").select_related("cluster")[:limit]
     hits = [Hit(agent, agent.state, agent.agent_id, agent.cluster.name, False) for agent in agents]
     return Group("agents by attribute", hits, list_url=_in_list(AGENTS, mentions=term))
 
 
-def _routes_serving(text: str) -> Group:
-    matches = serving(text)
+def _routes_serving(text: str, clusters: Sequence[str]) -> Group:
+    chosen = Cluster.objects.filter(name__in=clusters)
+    matches = [match for cluster in chosen for match in serving(text, cluster)] if clusters else serving(text)
     # With no route that serves it, a lone candidate is still the page that says why.
     hits = [
         Hit(one.route, one.route.state, one.why, one.route.cluster.name, one.meant or len(matches) == 1)
@@ -167,27 +183,30 @@ def _routes_serving(text: str) -> Group:
     return Group(Route.KIND, hits)
 
 
-def _tasks_named(term: str) -> Group:
+def _tasks_named(term: str, within: Q) -> Group:
     columns = ("task_id", *_ALL_ADDRESSES) if re.fullmatch("[0-9a-fA-F.:]+", term) else ("task_id",)
-    similar = task_index.newest(task_index.blocks_with(term), _any_of(columns, "fast_icontains", term), MOST_HITS + 1)
-    same = sorted(Task.objects.filter(task_id=term).values_list("pk", flat=True))[-MOST_HITS - 1 :]
+    named = _any_of(columns, "fast_icontains", term) & within
+    similar = task_index.newest(task_index.blocks_with(term), named, MOST_HITS + 1)
+    same = sorted(Task.objects.filter(within, task_id=term).values_list("pk", flat=True))[-MOST_HITS - 1 :]
     return _task_group(Task.KIND, [*same, *similar], term, "q")
 
 
-def _tasks_at(address: str) -> Group:
+def _tasks_at(address: str, within: Q) -> Group:
     blocks, at = task_index.blocks_with_address(address), _any_of(ADDRESS_COLUMNS, "exact", address)
     at |= Q(more_addresses__regex=f"(^|\n){re.escape(address)}(\n|$)")
-    return _task_group(Task.KIND, task_index.newest(blocks, at, MOST_HITS + 1), address, "q")
+    return _task_group(Task.KIND, task_index.newest(blocks, at & within, MOST_HITS + 1), address, "q")
 
 
-def _labelled(term: str) -> Group:
+def _labelled(term: str, within: Q) -> Group:
     mentions = TASKS.all_filters["mentions"]
     text = mentions.read(term)
     pks = task_index.newest(
-        task_index.blocks_with(text, labels=True), _any_of(TASK_LABELS, "fast_icontains", text), MOST_HITS + 1
+        task_index.blocks_with(text, labels=True), _any_of(TASK_LABELS, "fast_icontains", text) & within, MOST_HITS + 1
     )
     if container := container_id_in(text):
-        pks += Task.objects.filter(container_id__fast_icontains=container).values_list("pk", flat=True)[: MOST_HITS + 1]
+        pks += Task.objects.filter(within, container_id__fast_icontains=container).values_list("pk", flat=True)[
+            : MOST_HITS + 1
+        ]
     return _task_group("tasks by label, name, image or container", pks, term, "mentions")
 
 

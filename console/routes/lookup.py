@@ -24,7 +24,7 @@ class Match:
     """Whether the URL is this route's: Traefik chooses it, or would if it had a backend."""
 
 
-def serving(text: str) -> list[Match]:
+def serving(text: str, cluster: Cluster | None = None) -> list[Match]:
     """The routes that match a URL or host name typed in the search box.
 
     Any other text gives no matches, rather than an error.
@@ -34,7 +34,7 @@ def serving(text: str) -> list[Match]:
     except ConfigError:
         return []
     # A rule without a host matches every word that anyone might search for.
-    return look_up(request) if "." in request.host or "://" in text else []
+    return look_up(request, cluster) if "." in request.host or "://" in text else []
 
 
 def read_headers(lines: list[str]) -> Mapping[str, str]:

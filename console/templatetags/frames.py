@@ -21,6 +21,7 @@ from console.reports.chain import chain_of
 from console.rights import may, user_actor
 from console.web import navigation
 from console.web.pulse import pulse_parts
+from console.web.switcher import Switcher, switcher_of
 
 register = template.Library()
 
@@ -30,7 +31,16 @@ SHOWN_NOTES = 20
 
 
 register.simple_tag(logs.request_id)
-register.simple_tag(pulse_parts, name="pulse")
+
+
+@register.simple_tag(takes_context=True)
+def switcher(context: RequestContext) -> Switcher:
+    return switcher_of(context.request)
+
+
+@register.simple_tag(takes_context=True)
+def pulse(context: RequestContext) -> dict[str, SafeString]:
+    return pulse_parts(switcher_of(context.request).shown_sources)
 
 
 @register.simple_tag

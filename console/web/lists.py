@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -13,14 +13,26 @@ from django.utils import timezone
 from console.errors import Refused
 from console.kinds import exports
 from console.kinds.base import Kind
+from console.kinds.belonging import sources_by_row
 from console.kinds.filters import parse_integer, parse_time
+from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
+from console.models.operations import Operation
+from console.models.snapshots import Snapshot
+from console.web.switcher import switcher_of
 
 PAGE_SIZE = 50
 # Counting further would cost more than the page itself.
 COUNT_LIMIT = 200_000
 EXPORTS = {"csv": (exports.as_csv, "text/csv; charset=utf-8"), "json": (exports.as_json, "application/json")}
 FRAME_PARAMS = ("sort", "page", "export")
+# Their rows have no cluster of their own to show, so the frame adds a column.
+_WITH_SOURCE_COLUMN: dict[type[Model], str] = {
+    Server: "Cluster",
+    Volume: "Cluster",
+    Snapshot: "Cluster",
+    Operation: "Where",
+}
 YES_NO = (("true", "Yes"), ("false", "No"))
 
 
@@ -118,7 +130,9 @@ def list_page(
     `template` extends frames/list.html. `join` and `prefetch` name what its rows show beyond the kind's fields.
     """
     params = {name: values for name, values in request.GET.lists() if name not in FRAME_PARAMS}
-    page, problem = Page([]), ""
+    if "cluster" not in kind.all_filters:
+        params.pop("cluster", None)  # the frame says that the page is not narrowed
+    page, problem, switcher = Page([]), "", switcher_of(request)
     try:
         rows = kind.select(params).order_by(*kind.ordering(request.GET.get("sort", "")))
         if (form := request.GET.get("export", "")) in EXPORTS:
@@ -129,12 +143,23 @@ def list_page(
     if "gone" in kind.all_filters and all(control.name != "gone" for control in controls):
         controls = [*controls, Control("gone", "Gone", [("", "hidden"), ("true", "shown too"), ("only", "only")])]
     frame = {"kind": kind, "page": page, "problem": problem, **filter_bar(params, controls, "q" in kind.all_filters)}
+    frame["noun"] = kind.name.replace("-", " ")
+    if switcher.has_namesakes and kind.model in _WITH_SOURCE_COLUMN and (switcher.is_shown or kind.model is Operation):
+        frame["source_column"] = _WITH_SOURCE_COLUMN[kind.model]
+        sources = sources_by_row(kind.model, [row.pk for row in page.rows])
+        for row in page.rows:
+            row.belongs_to = sources[row.pk]
     return render(request, template, {**frame, **(context or {})}, status=400 if problem else 200)
 
 
 def filter_bar(params: Mapping[str, list[str]], controls: Sequence[Control], searchable: bool) -> dict[str, Any]:
-    """The context for parts/filter_bar.html. A filter in the URL that no control can show becomes a chip."""
+    """The context for parts/filter_bar.html. A filter in the URL that no control can show becomes a chip.
+
+    The cluster is neither: the switcher shows it.
+    """
     chosen = {name: [value for value in values if value] for name, values in params.items() if any(values)}
+    cluster = chosen.pop("cluster", [])
+    controls = [control for control in controls if control.name != "cluster"]
     single = {name: values[0] for name, values in chosen.items() if len(values) == 1}
     boxes = []
     for control in controls:
@@ -148,7 +173,13 @@ def filter_bar(params: Mapping[str, list[str]], controls: Sequence[Control], sea
         boxes.append({**vars(control), "value": value, "options": options and options.items()})
     shown = single.keys() & ({control.name for control in controls} | ({"q"} if searchable else set()))
     chips = [(name, values) for name, values in chosen.items() if name not in shown]
-    return {"controls": boxes, "chips": chips, "searchable": searchable, "filtered": bool(chosen)}
+    return {
+        "controls": boxes,
+        "chips": chips,
+        "searchable": searchable,
+        "filtered": bool(chosen),
+        "cluster_filter": cluster,
+    }
 
 
 def _local_time(text: str) -> str:

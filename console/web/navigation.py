@@ -50,6 +50,12 @@ def current_entry(path: str) -> str:
     return ENTRY_OF.get(first, f"/{first}/")
 
 
+def list_above(path: str) -> str:
+    """The menu's page for a path, or else the overview."""
+    entry = current_entry(path)
+    return entry if any(entry in links for links in menu_for(Role.VIEWER).values()) else "/"
+
+
 def go_back(request: HttpRequest, fallback: str = "/") -> HttpResponseRedirect:
     """Return to the page that held the form."""
     referrer = request.headers.get("Referer", "")

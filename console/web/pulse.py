@@ -1,5 +1,6 @@
 """What every page says about itself: how old its data is, and whether the console's own parts are alive."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.template.loader import render_to_string
@@ -20,23 +21,23 @@ COMPONENTS = {
 }
 
 
-def pulse_parts() -> dict[str, SafeString]:
-    """The HTML of the top bar's ages and of the banners."""
-    context = _context()
+def pulse_parts(sources: Sequence[Source] | None = None) -> dict[str, SafeString]:
+    """The HTML of the top bar's ages and of the banners, for some sources or for all."""
+    context = _context(brief_sources() if sources is None else sources)
     return {name: render_to_string(f"parts/{name}.html", context) for name in ("freshness", "banners")}
 
 
-def _sources() -> list[Source]:
+def brief_sources() -> list[Source]:
     """Every source, with only the columns that the top bar needs, since every page pays for them."""
     shared = ("name", "paused", "interval", "timeout", "last_success", "last_error")
     failover = ("recovering", "leader", "elected_at", "agents_awaited")
-    clouds, clusters = Cloud.objects.only(*shared), Cluster.objects.only(*shared, "cache_ttl", *failover)
+    clouds, clusters = Cloud.objects.only(*shared), Cluster.objects.only(*shared, "cloud", "cache_ttl", *failover)
     return [*clouds.order_by("name"), *clusters.order_by("name")]
 
 
-def _context() -> dict[str, Any]:
+def _context(shown: Sequence[Source]) -> dict[str, Any]:
     # The worst come first, since only a few fit.
-    sources = sorted(_sources(), key=lambda source: (source.freshness == "fresh", source.KIND != "clusters"))
+    sources = sorted(shown, key=lambda source: (source.freshness == "fresh", source.KIND != "clusters"))
     alive = {heartbeat.component for heartbeat in Heartbeat.objects.all() if heartbeat.alive}
     return {
         "disk_full": failures.DISK_FULL if failures.sqlite_disk_is_full() else "",

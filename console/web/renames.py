@@ -1,5 +1,6 @@
 """Leads an address that holds a source's former name to the same page under its present one."""
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from console.history.former_names import renamed_from
@@ -17,7 +18,10 @@ def redirect_for_filter(request: HttpRequest) -> HttpResponse | None:
     query = request.GET.copy()
     for key in _IN_QUERIES.keys() & query.keys():
         if len(names := query.getlist(key)) <= MAX_VALUES:
-            query.setlist(key, [_present(_IN_QUERIES[key], name) for name in names])
+            present = {name: _present(_IN_QUERIES[key], name) for name in names}
+            query.setlist(key, [present[name] for name in names])
+            for name in (name for name in present if present[name] != name):
+                messages.info(request, f"The {key} {name} is now called {present[name]}.")
     return None if query == request.GET else HttpResponseRedirect(f"{request.path}?{query.urlencode()}")
 
 

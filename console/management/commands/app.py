@@ -39,7 +39,7 @@ class Command(AppCommand):
         actor, reason, yes = audit.shell_actor(), options["reason"], options["yes"]
         app = self.look_up(naming.find_app, options["app"], options["cluster"], for_marathon=options["action"] != "set")
         if options["action"] == "set":
-            self.confirm(effects.of_minimum(app, options["minimum"]), yes)
+            self.confirm(effects.of_minimum(app, options["minimum"]), yes, app)
             app_actions.set_minimum(actor, app, options["minimum"], reason=reason)
             self.stdout.write(app_actions.describe_minimum(app))
             return
@@ -47,10 +47,10 @@ class Command(AppCommand):
         is_free = not offers.holder(app)
         if options["action"] == "scale":
             if is_free:
-                self.confirm(effects.of_scaling(app, options["count"]) + effects.notes_on(app), yes)
+                self.confirm(effects.of_scaling(app, options["count"]) + effects.notes_on(app), yes, app)
             operation = app_actions.scale(actor, app, options["count"], expected=app.wanted, reason=reason)
         else:
             if is_free:
-                self.confirm(effects.of_restart(app) + effects.notes_on(app), yes)
+                self.confirm(effects.of_restart(app) + effects.notes_on(app), yes, app)
             operation = app_actions.restart(actor, app, reason=reason)
         run_to_end(operation, self.stdout, "the app")

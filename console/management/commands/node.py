@@ -113,10 +113,10 @@ class Command(AppCommand):
             raise Conflict(line.obstacle)
         effects = of_maintenance(found)
         if refusal := protection.refusal(found.verdict):
-            self.confirm(effects, yes=True)
+            self.confirm(effects, yes=True, about=node)
             raise Conflict(f"{refusal} {_flags_for(found.verdict)}".strip())
         moves = _moves(found, chosen, effects) if kind == Kind.EVACUATE else {}
-        self.confirm(effects, options["yes"])
+        self.confirm(effects, options["yes"], node)
         return actions.start(
             audit.shell_actor(),
             kind,

@@ -6,6 +6,7 @@ from django.core.management import CommandParser
 from console.effects.rollouts import of_rollout
 from console.errors import NotFound, Refused
 from console.history import audit
+from console.kinds.belonging import placed
 from console.management.app_base import AppCommand
 from console.management.rolling import follow_rollout
 from console.models.clusters import Cluster
@@ -72,7 +73,9 @@ class Command(AppCommand):
         if verb == "pause":
             actions.pause(actor, rollout, options["reason"])
             busy = [member.name for member in picture.in_hand(rollout) if member.state == "working"]
-            self.stdout.write(f"{rollout} is paused." + (f" Still in hand: {some_of(busy, 10)}." if busy else ""))
+            self.stdout.write(
+                f"{placed(rollout)} is paused." + (f" Still in hand: {some_of(busy, 10)}." if busy else "")
+            )
         elif verb == "skip":
             member = selection.find_member(rollout, options["node"])
             actions.skip(actor, member, reason=options["reason"])
@@ -116,7 +119,7 @@ class Command(AppCommand):
 
     def _follow(self, rollout: Rollout, options: dict[str, Any], wanted: str) -> None:
         rollout.refresh_from_db()
-        self.stdout.write(f"{rollout}: {rollout.operation}")
+        self.stdout.write(f"{rollout}: {placed(rollout.operation)}")
         if options.get("no_wait"):
             self.stdout.write(
                 f"Its state is {rollout.state}. `moorage rollout follow {rollout.pk}` shows its progress."

@@ -97,7 +97,7 @@ class Command(AppCommand):
         else:  # or else the request is refused, naming the holder
             found.offers_drain &= not drains
             refusal = None if options["ignore_apps"] else protection.refusal(found.verdict)
-            self.confirm(of_power(found), options["yes"] or bool(refusal))
+            self.confirm(of_power(found), options["yes"] or bool(refusal), server)
             if refusal:
                 raise Conflict(f"{refusal} To go on, add: {_flags_for(found.verdict)}")
         return server_actions.ask(

@@ -26,5 +26,5 @@ class Command(AppCommand):
         task = self.look_up(naming.find_task, options["task"], options["cluster"])
         app = offers.app_of(task)
         if not offers.holder(app):
-            self.confirm(effects.of_killing(task) + effects.notes_on(task, app), options["yes"])
+            self.confirm(effects.of_killing(task) + effects.notes_on(task, app), options["yes"], task)
         run_to_end(app_actions.kill(audit.shell_actor(), task, reason=options["reason"]), self.stdout, "the app")

@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 from console.errors import Refused
 from console.history import audit
 from console.management import snapshotting
-from console.management.base import MoorageCommand
+from console.management.base import MoorageCommand, say_whose
 from console.management.following import run_to_end
 from console.models.clouds import Server, Volume
 from console.models.history import Note
@@ -58,16 +58,17 @@ class Command(MoorageCommand):
         if "run" in options:
             options["run"](options, self.stdout)
         elif "app" in options:
-            self.stdout.write(self._say_whose(options))
+            self.stdout.write(self._give_or_take_back(options))
         else:
             run_to_end(self._request(options), self.stdout, "the volume")
 
-    def _say_whose(self, options: dict[str, Any]) -> str:
+    def _give_or_take_back(self, options: dict[str, Any]) -> str:
         cloud = naming.find_cloud(options["cloud"]) if options["cloud"] else None
         volume, gives = naming.find_volume(options["volume"], cloud), options["action"] == "give"
         likely = giving.possible_owners(volume) if gives else giving.owners(volume)
         app = find_app(options["app"], options["cluster"], first=likely)
         say = giving.give_volume if gives else giving.take_back_volume
+        say_whose(self.stdout, volume)
         return say(audit.shell_actor(), volume, app, reason=options["reason"])
 
     def _request(self, options: dict[str, Any]) -> Operation:
@@ -87,6 +88,7 @@ class Command(MoorageCommand):
                 name = for_terminal(str(volume))
                 for note in Note.objects.filter(kind=volume.KIND, object_id=volume.pk).order_by("pk"):
                     self.stdout.write(f"Note by {note.author}: {note.text}")
+                say_whose(self.stdout, volume)
                 loss = f"This destroys {volume.size} GB of data in the cloud {volume.cloud}."
                 confirm = input(f"{loss} Type the volume's name ({name}): ")
             return volume_actions.delete(actor, volume, confirm or "", reason=reason)
@@ -105,6 +107,7 @@ class Command(MoorageCommand):
         for holder in previews.holders_of(volume):
             warnings = "\n".join(filter(None, [holder.app_warning, holder.warning]))
             if source in (None, holder.server) and holder.server != target and warnings:
+                say_whose(self.stdout, volume)
                 self.stdout.write(warnings)
                 if ask and input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
                     raise Refused("Nothing was changed.")

@@ -8,12 +8,13 @@ const LONGEST_QUIET_MS = 30000;
 
 const main = document.getElementById("main");
 const offline = document.getElementById("offline");
+const freshness = document.getElementById("freshness");
 let loadedAt = Date.now();
 let answeredAt = new Date();
 
 async function get(url) {
   const reply = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" });
-  if (reply.status === 401 || reply.redirected) throw new Error("You are signed out. Reload the page to sign in.");
+  if (reply.status === 401 || (reply.redirected && new URL(reply.url).searchParams.has("next"))) throw new Error("You are signed out. Reload the page to sign in.");
   if (reply.status === 503 && reply.headers.get("Content-Type") === "application/json") throw new Error((await reply.json()).error.message);
   if (reply.status === 404) throw new Error("What this page shows has been removed.");
   if (reply.status >= 403) throw new Error(`The console answers with error ${reply.status}.`);
@@ -29,8 +30,16 @@ function isOutdated(version) {
   return main.dataset.live !== "slow" && String(version) !== main.dataset.version;
 }
 
+// The page has a new address, as when its cluster was renamed. A reload would lose what is being typed.
+function follow(url, page) {
+  history.replaceState(null, "", url + location.hash);
+  document.title = page.title;
+  for (const part of [".sidebar", "[role=search]", "#messages"]) morph(document.querySelector(part), page.querySelector(part));
+  freshness.dataset.pulse = page.getElementById("freshness").dataset.pulse;
+}
+
 async function refresh() {
-  const pulse = await (await get("/pulse/")).json();
+  const pulse = await (await get(freshness.dataset.pulse)).json();
   for (const part of ["freshness", "banners"]) morph(document.getElementById(part), parse(pulse[part]).body);
   // The answer to a form cannot be fetched again, so its parts that must stay live name a page that has them too.
   if (main.dataset.live === "off" && main.querySelector("[data-live-from]")) {
@@ -39,8 +48,13 @@ async function refresh() {
     for (const part of parts) morph(part, other.getElementById(part.id));
   }
   if (!isOutdated(pulse.version)) return;
-  const fresh = parse(await (await get(location.href)).text()).getElementById("main");
+  const reply = await get(location.href);
+  const page = parse(await reply.text());
+  const fresh = page.getElementById("main");
   if (!fresh) return;
+  if (reply.redirected) follow(reply.url, page);
+  const switcher = document.getElementById("switcher");
+  if (switcher?.open === false && page.getElementById("switcher")) morph(switcher, page.getElementById("switcher"));
   morph(main, fresh);
   Object.assign(main.dataset, fresh.dataset);
   loadedAt = Date.now();

@@ -2,6 +2,7 @@
 import "./live.js";
 import "./log.js";
 import "./preview.js";
+import "./switcher.js";
 import "./times.js";
 
 document.addEventListener("keydown", (event) => {

@@ -15,7 +15,8 @@ document.addEventListener("input", ({ target }) => {
 
 async function redraw(input, id) {
   const typed = input.value;
-  const url = `${location.pathname}?${new URLSearchParams({ [input.name]: typed })}`;
+  const url = new URL(location.href);
+  url.searchParams.set(input.name, typed);
   const html = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" }).then((reply) => reply.text()).catch(() => "");
   if (input.value !== typed) return;
   const page = new DOMParser().parseFromString(html, "text/html");

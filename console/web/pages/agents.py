@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from console.kinds.mesos import AGENTS, FRAMEWORKS
 from console.models.mesos import Agent, Framework, Task
-from console.web.lists import Control, cluster_control, list_page
+from console.web.lists import Control, list_page
 
 SHOWN_TASKS = 25
 
@@ -36,7 +36,7 @@ def _newest(tasks: QuerySet[Task]) -> dict[str, Any]:
 @require_safe
 def agent_list(request: HttpRequest) -> HttpResponseBase:
     states = [state for state in Agent.State.values if state != Agent.State.GONE]
-    return list_page(request, AGENTS, "agents/list.html", [cluster_control(), Control("state", "State", states)])
+    return list_page(request, AGENTS, "agents/list.html", [Control("state", "State", states)])
 
 
 @require_safe
@@ -58,7 +58,7 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def framework_list(request: HttpRequest) -> HttpResponseBase:
-    controls = [cluster_control(), Control("state", "State", Framework.State.values)]
+    controls = [Control("state", "State", Framework.State.values)]
     return list_page(request, FRAMEWORKS, "frameworks/list.html", controls)
 
 

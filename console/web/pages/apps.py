@@ -27,7 +27,8 @@ from console.reports.app_health import ALARMS, count_apps, is_of_a_namesake
 from console.reports.app_history import availability_of
 from console.reports.app_places import SHOWN_TASKS, placement_of
 from console.web.charts import step_chart
-from console.web.lists import YES_NO, Control, cluster_control, list_page
+from console.web.lists import YES_NO, Control, list_page
+from console.web.switcher import switcher_of
 from console.workloads.causes import causes_of
 
 EXPORTED = ("cluster", "name", "running", "unhealthy", "failures", "nodes", "cpus", "mem")
@@ -49,9 +50,10 @@ _WITH_FAILURES = replace(
 @require_safe
 def app_list(request: HttpRequest) -> HttpResponseBase:
     present = Framework.objects.filter(gone_at=None).exclude(state=Framework.State.COMPLETED).exclude(name="")
+    named = switcher_of(request).names
+    present = present.filter(cluster__name__in=named) if named else present
     frameworks = present.order_by("name").values_list("name", flat=True).distinct()[: _MOST_FRAMEWORKS_OFFERED + 1]
     controls = [
-        cluster_control(),
         Control("state", "State", _WORST_FIRST),
         Control("unwell", "Unwell", YES_NO),
         Control("at_risk", "At risk", YES_NO),
@@ -59,8 +61,7 @@ def app_list(request: HttpRequest) -> HttpResponseBase:
         Control("node", "Node"),
         Control("job", "Jobs", [("", "shown too"), ("false", "hidden"), ("true", "only")]),
     ]
-    named = request.GET.getlist("cluster")
-    clusters = [each for each in Cluster.objects.order_by("name") if each.name in named or not any(named)]
+    clusters = [each for each in Cluster.objects.order_by("name") if each.name in named or not named]
     counts = count_apps(App.objects.filter(cluster__in=clusters))
     context = {
         "clusters": clusters,

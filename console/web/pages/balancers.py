@@ -21,7 +21,7 @@ from console.models.nodes import Node
 from console.models.users import Role
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
-from console.web.lists import Control, cluster_control, list_page
+from console.web.lists import Control, list_page
 from console.web.reviewing import ReviewedForm
 from providers.errors import ProviderError
 
@@ -62,7 +62,6 @@ class UnbindForm(ReviewedForm, forms.Form):
 @require_safe
 def balancer_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        cluster_control(),
         Control("state", "State", [(value, str(label).lower()) for value, label in Balancer.State.choices]),
     ]
     return list_page(request, BALANCERS, "balancers/list.html", controls)

@@ -12,6 +12,7 @@ from console.models.clusters import Cluster
 from console.reports import capacity, usage
 from console.reports.capacity import Amount
 from console.web.charts import chart
+from console.web.switcher import switcher_of
 
 PERIODS = {"day": 1, "week": 7, "month": 31, "year": 366}
 SHOWN_GROUPS = 200
@@ -25,13 +26,14 @@ class FitForm(forms.Form):
 
 @require_safe
 def capacity_page(request: HttpRequest) -> HttpResponse:
-    clusters = list(Cluster.objects.order_by("name"))
-    if name := request.GET.get("cluster", "").replace("\0", ""):
-        cluster = get_object_or_404(Cluster, name=name)
-    elif clusters:
-        cluster = clusters[0]
-    else:
+    switcher = switcher_of(request)
+    clusters = switcher.chosen or switcher.clusters
+    if len(clusters) > 1:
+        used = usage.current_usage()
+        return render(request, "capacity/clusters.html", {"usage": [(each, used.get(each.pk)) for each in clusters]})
+    if not clusters:
         return render(request, "capacity/page.html")
+    cluster = get_object_or_404(Cluster, pk=clusters[0].pk)
     rooms = capacity.agent_capacities(cluster)
     labels = sorted({label for room in rooms for label in room.labels} | {capacity.ZONE})
     label = request.GET["by"] if request.GET.get("by") in labels else capacity.ZONE
@@ -40,7 +42,6 @@ def capacity_page(request: HttpRequest) -> HttpResponse:
     asked = form.cleaned_data if form.is_valid() else None
     context = {
         "cluster": cluster,
-        "clusters": clusters,
         "rooms": rooms,
         "unschedulable": sum(not (room.schedulable or room.awaited) for room in rooms),
         "awaited": capacity.count_awaited(rooms),

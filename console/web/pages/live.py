@@ -7,7 +7,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from console.history import changes
+from console.web.carrying import carried_in_page
 from console.web.pulse import pulse_parts
+from console.web.switcher import switcher_of
 
 
 @login_not_required
@@ -16,7 +18,9 @@ from console.web.pulse import pulse_parts
 def pulse(request: HttpRequest) -> HttpResponse:
     if not request.user.is_authenticated:
         return JsonResponse({"error": "Signed out."}, status=401)
-    return JsonResponse({"version": changes.latest_version(), **pulse_parts()})
+    version, switcher = changes.latest_version(), switcher_of(request)
+    parts = {name: carried_in_page(html, switcher.names) for name, html in pulse_parts(switcher.shown_sources).items()}
+    return JsonResponse({"version": version, **parts})
 
 
 urlpatterns = [path("pulse/", pulse, name="pulse")]

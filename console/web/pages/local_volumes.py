@@ -4,12 +4,12 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from console.kinds.local_volumes import LOCAL_VOLUMES
-from console.web.lists import cluster_control, list_page
+from console.web.lists import list_page
 
 
 @require_safe
 def local_volume_list(request: HttpRequest) -> HttpResponseBase:
-    return list_page(request, LOCAL_VOLUMES, "local_volumes/list.html", [cluster_control()])
+    return list_page(request, LOCAL_VOLUMES, "local_volumes/list.html")
 
 
 @require_safe

@@ -28,7 +28,7 @@ from console.words import some_of
 @requires(Role.OPERATOR)
 @form_methods
 def maintenance_page(request: HttpRequest) -> HttpResponse:
-    nodes = list(Node.objects.filter(pk__in=ticked_nodes(request)).order_by("name", "pk"))
+    nodes = list(Node.objects.filter(pk__in=ticked_nodes(request)).select_related("cluster").order_by("name", "pk"))
     if not nodes:
         return render(request, "operations/maintenance.html")
     found = preview(request.GET.get("action") or Operation.Kind.DRAIN, nodes, _consent(request))

@@ -24,7 +24,7 @@ from console.nodes.node_plan import CONNECTED
 from console.routes.impact import routes_that_used
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
-from console.web.lists import YES_NO, Control, cluster_control, list_page
+from console.web.lists import YES_NO, Control, list_page
 from console.web.reviewing import ReviewedForm
 from console.words import counted
 from providers.net.hostnames import short_name
@@ -49,7 +49,6 @@ class RetireForm(forms.Form):
 @require_safe
 def node_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        cluster_control(),
         Control("ready", "Ready", [*YES_NO, ("unknown", "Unknown")]),
         Control("agent_state", "Agent", Agent.State.values),
         Control("has_server", "Server", YES_NO),

@@ -19,7 +19,7 @@ from console.rollouts.members import left_out
 from console.rollouts.preview import in_the_way
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
-from console.web.lists import Control, cluster_control, list_page, page_number, page_of, refuse_unknown_filters
+from console.web.lists import Control, list_page, page_number, page_of, refuse_unknown_filters
 from console.web.navigation import go_back
 from console.web.pages.rollout_start import consent_boxes, ticked_apps
 from providers.text import clean
@@ -35,7 +35,6 @@ class ReasonForm(forms.Form):
 @require_safe
 def rollout_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        cluster_control(),
         Control("state", "State", Rollout.State.values),
         Control("action", "Action", Rollout.Action.values),
     ]
@@ -70,7 +69,7 @@ def rollout_detail(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def member_list(request: HttpRequest, pk: int) -> HttpResponse:
     rollout = get_object_or_404(Rollout, pk=pk)
-    refuse_unknown_filters(request, ["q", "state"])
+    refuse_unknown_filters(request, ["q", "state", "cluster"])
     members = picture.members(rollout).filter(name__icontains=clean(request.GET.get("q", "")).strip())
     if state := request.GET.get("state"):
         if state not in RolloutNode.State.values:

@@ -1,5 +1,6 @@
 """Routes, "what serves this URL?", and each cluster's routing set-up."""
 
+from itertools import chain
 from typing import Any
 
 from django import forms
@@ -24,6 +25,7 @@ from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import YES_NO, Control, list_page
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 from providers.errors import ConfigError
 from providers.formats.traefik.matching import MAX_URL_LENGTH, read_request
 
@@ -60,11 +62,11 @@ class RoutingForm(ReviewedForm, forms.ModelForm[Cluster]):
 
 @require_safe
 def route_list(request: HttpRequest) -> HttpResponseBase:
-    clusters = list(Cluster.objects.order_by("name"))
+    named = switcher_of(request).names
+    clusters = [each for each in Cluster.objects.order_by("name") if each.name in named or not named]
     statuses = fetches.statuses().in_bulk()
     proxies = [(each, statuses.get(each.pk), fetches.fetch_trouble(statuses.get(each.pk))) for each in clusters]
     controls = [
-        Control("cluster", "Cluster", [cluster.name for cluster in clusters]),
         Control("state", "State", Route.State.values),
         Control("faulty", "Label faults", YES_NO),
     ]
@@ -104,7 +106,8 @@ def look_up(request: HttpRequest) -> HttpResponse:
         except ConfigError as error:
             form.add_error(None, str(error))
         else:
-            matches = sorted(lookup.look_up(wanted), key=lambda match: not match.meant)
+            found = (lookup.look_up(wanted, cluster) for cluster in switcher_of(request).chosen or [None])
+            matches = sorted(chain.from_iterable(found), key=lambda match: not match.meant)
             best = [match for match in matches if match.meant or match.serves][:SHOWN_IN_FULL] or matches[:1]
             shown = [_route_context(match.route) | {"match": match} for match in best]
             context |= {"wanted": wanted, "matches": matches, "best": shown}

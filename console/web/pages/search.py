@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_safe
 
 from console.reports.search import MOST_HITS, clear_winner, search
+from console.web.switcher import switcher_of
 
 
 @require_safe
@@ -17,7 +18,8 @@ def search_page(request: HttpRequest) -> HttpResponse:
     The search box sends `go`. Without it there is always a list.
     """
     text = request.GET.get("q", "")
-    groups = search(text, labels="labels" in request.GET, each=MOST_HITS if "all" in request.GET else 10)
+    each = MOST_HITS if "all" in request.GET else 10
+    groups = search(text, labels="labels" in request.GET, each=each, clusters=switcher_of(request).names)
     if "go" in request.GET and (winner := clear_winner(groups)):
         if sum(len(group.hits) for group in groups) > 1:
             others = f"{request.path}?{urlencode({'q': text})}"

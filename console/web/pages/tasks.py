@@ -10,7 +10,7 @@ from console.mirror.mesos.runs import repeats
 from console.mirror.mesos.times import moment
 from console.models.apps import App
 from console.models.mesos import FAILED_STATES, Task, app_url
-from console.web.lists import YES_NO, Control, cluster_control, list_page
+from console.web.lists import YES_NO, Control, list_page
 from providers.mesos.records import ENDED_STATES, LIVE_STATES, UNCERTAIN_STATES
 
 SHOWN_RUNS = 10
@@ -41,7 +41,6 @@ def _words(constant: str) -> str:
 @require_safe
 def task_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        cluster_control(),
         Control("state", "State", [(state, _words(state)) for state in STATES]),
         Control("healthy", "Healthy", YES_NO),
         Control("label", "Label"),
