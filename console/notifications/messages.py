@@ -40,7 +40,7 @@ class Item:
 
     at: datetime
     rank: int
-    """0 for the most severe. A cause has that of its worst effect, if that is worse."""
+    """0 for the most severe."""
     kind: str
     headline: str
     detail: str

@@ -13,7 +13,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from console.db.bulk import batches
-from console.models.findings import Finding
+from console.models.findings import NOT_SILENT, Finding
 from console.models.history import Event
 from console.models.notifications import Channel, Notice
 from console.models.operations import Operation
@@ -59,7 +59,7 @@ def unsent(channel: Channel, through: int) -> list[Item]:
 def news_for(channel: Channel, through: int) -> News:
     notices = {notice.key: notice for notice in channel.notices.all()}
     news = News()
-    open_problems = [*_findings(channel, notices), *_operations(channel, through)]
+    open_problems = list(_open_problems(channel, through, notices))
     for _, item, changes in sorted(open_problems, key=lambda each: (-each[0], each[1].rank, -each[1].fields["id"])):
         notice = notices.get(item.key)
         item = replace(item, at=changes.at, version=changes.version) if changes else item
@@ -88,25 +88,34 @@ def _reason(channel: Channel, item: Item, notice: Notice | None, changes: _Chang
     return next((reason for reason in reasons if reason != "new"), None)
 
 
-def _findings(channel: Channel, notices: dict[str, Notice]) -> Iterator[tuple[int, Item, _Changes | None]]:
-    """The findings to lead with that nobody has taken up, each with its harm and its changes."""
-    rows = audience.heard_findings(channel).select_related("cluster", "cloud")
-    if channel.operations:  # it hears of a stuck operation from the operation itself
-        rows = rows.exclude(subject_kind=Operation.KIND)
-    heard = {finding.pk: finding for finding in rows}
+def _open_problems(
+    channel: Channel, through: int, notices: dict[str, Notice]
+) -> Iterator[tuple[int, Item, _Changes | None]]:
+    """The problems to lead with that nobody has taken up, each with its harm and its changes."""
+    heard = {row.pk: row for row in audience.heard_findings(channel).select_related("cluster", "cloud")}
     # After the rows, so that no event of what they show is taken for news a second time.
     log = _read_log(channel, Finding.KIND)
     items = of_findings(channel, heard.values())
+    if channel.operations:
+        failed, stuck, operations_log = _operations(channel, through)
+        # One that is stuck is told of before it has a finding. Then that says whether it is folded, silent or taken up.
+        for finding in (finding for finding in heard.values() if finding.subject_kind == Operation.KIND):
+            if item := stuck.pop(finding.subject_id, None):
+                items[finding.pk] = item
+            else:
+                del items[finding.pk]
+        silent = Finding.objects.filter(gone_at=None, subject_kind=Operation.KIND).exclude(NOT_SILENT)
+        for pk in silent.values_list("subject_id", flat=True):
+            stuck.pop(pk, None)
+        yield from ((0, item, operations_log.get(pk)) for pk, item in (failed | stuck).items())
     effects: dict[int | None, list[Finding]] = defaultdict(list)
-    for finding in heard.values():
+    for finding in (heard[pk] for pk in items):
         effects[finding.cause_id if channel.fold_effects and finding.cause_id in heard else None].append(finding)
     leads = [finding for finding in effects[None] if finding.state == Finding.State.OPEN]
     if channel.fold_effects:
         _note_outlived(leads, log, {pk: notices.get(item.key) for pk, item in items.items()})
     for lead in leads:
-        rank = min(each.rank for each in (lead, *effects[lead.pk]) if each.state == Finding.State.OPEN)
-        item = replace(items[lead.pk], rank=rank, effects=[items[effect.pk] for effect in effects[lead.pk]])
-        yield lead.harm, item, log.get(lead.pk)
+        yield lead.harm, replace(items[lead.pk], effects=[items[one.pk] for one in effects[lead.pk]]), log.get(lead.pk)
 
 
 def _note_outlived(leads: list[Finding], log: _Log, notices: dict[int, Notice | None]) -> None:
@@ -123,17 +132,18 @@ def _note_outlived(leads: list[Finding], log: _Log, notices: dict[int, Notice | 
                 changes.reasons["outlived_cause"] = max(changes.version, 1)
 
 
-def _operations(channel: Channel, through: int) -> Iterator[tuple[int, Item, _Changes | None]]:
-    """Those that need attention, and those that have failed since the channel's version."""
-    if not channel.operations:
-        return
+def _operations(channel: Channel, through: int) -> tuple[dict[int, Item], dict[int, Item], _Log]:
+    """Those that have failed since the channel's version, those that need attention, and their changes."""
     rows = audience.covered_operations(channel).filter(resolved_by="").select_related("cluster", "cloud")
     stuck = list(rows.filter(state=Operation.State.NEEDS_ATTENTION))
     log = _read_log(channel, Operation.KIND, through)
     failed = _by_pk(rows.filter(state=Operation.State.FAILED), [pk for pk in log if log[pk].reasons])
-    for pk, item in of_operations(channel, [*stuck, *failed.values()]).items():
-        if not channel.kinds or item.fields["labels"]["alertname"] in channel.kinds:
-            yield 0, item, log.get(pk)
+
+    def of_its_kinds(operations: Collection[Operation]) -> dict[int, Item]:
+        items = of_operations(channel, operations).items()
+        return {pk: one for pk, one in items if not channel.kinds or one.fields["labels"]["alertname"] in channel.kinds}
+
+    return of_its_kinds(failed.values()), of_its_kinds(stuck), log
 
 
 def _read_log(channel: Channel, kind: str, through: int | None = None) -> _Log:

@@ -5,6 +5,7 @@ import uuid
 from dataclasses import replace
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -85,6 +86,9 @@ def _take_turn(channel: Channel, held: QuerySet[Channel]) -> None:
     if not times:
         held.update(**caught_up, next_look_at=now + LOOK_EVERY)
         return
+    if _may_yet_recover(news.items):
+        held.update(has_more=True, next_look_at=now + LOOK_EVERY)
+        return
     latest = now if awaiting else max(times)
     if -clock.SKEW <= now - latest < QUIET and now - min(times) < LONGEST_WAIT:
         held.update(has_more=True, next_look_at=min(latest + QUIET, min(times) + LONGEST_WAIT))
@@ -96,6 +100,17 @@ def _take_turn(channel: Channel, held: QuerySet[Channel]) -> None:
         held.update(failures=channel.failures + 1, has_more=True, next_look_at=timezone.now() + wait)
     else:
         held.update(failures=0, **caught_up if is_all else {"has_more": True}, next_look_at=timezone.now() + SPACING)
+
+
+def _may_yet_recover(items: list[Item]) -> bool:
+    """Whether the only news is of causes that are over, and of effects that have had little time to follow.
+
+    A host's apps are down for a little longer than the host, and nobody should be paged for that.
+    """
+    still_open = [item for item in items if not item.is_over]
+    return bool(still_open) and all(
+        item.reason == "outlived_cause" and clock.is_within(item.at, settings.APP_GRACE) for item in still_open
+    )
 
 
 def _note_unsent(channel: Channel, held: QuerySet[Channel], news: News) -> None:
