@@ -47,6 +47,10 @@ class Explanations:
             services.update(((finding.cluster_id, name), True) for name in clues.down)
         return services
 
+    def explainers_of(self, finding: Finding) -> tuple[Finding, ...]:
+        """The findings that each explain it in full, the nearest first, whether or not they are silent."""
+        return self._trail(finding).explainers
+
     def _cause_of(self, finding: Finding) -> Finding | None:
         # A silent cause would keep its effects from being sent, and a silent effect would make its cause more severe.
         alike = (each for each in reversed(self._trail(finding).explainers) if each.is_silent == finding.is_silent)

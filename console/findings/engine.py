@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from console.findings.explaining import REOPENED, RuleRun, explain_findings, joined_findings
+from console.findings.silence_ends import close_ended
 from console.history import changes
 from console.kinds.finding_rule import Problem, Rule, all_rules
 from console.models.clouds import Cloud
@@ -45,6 +46,7 @@ def refresh_findings(source: Source) -> None:
     for each in run.sources:
         apply_rules(each)
     explain_findings(source, run)
+    close_ended()
 
 
 def review_findings(source: Source) -> None:

@@ -12,6 +12,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from console.findings.causes import Explanations, harm_of, names_of
+from console.findings.silent import mark_silent
 from console.history import changes
 from console.models.clusters import Cluster
 from console.models.findings import Finding, Severity
@@ -74,7 +75,7 @@ def _differences(source: Source, run: RuleRun | None) -> list[tuple[Finding, Val
     findings = list(rows.order_by("pk"))
     stored = {finding.pk: _values(finding) for finding in findings}
 
-    # Silences come first, since they bound what is folded: set `silence_id` and `planned_by_id` on `findings` here.
+    mark_silent(findings)  # first, since that bounds what is folded
     _set_causes(findings, run)
 
     differences = []

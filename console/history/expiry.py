@@ -23,6 +23,7 @@ from console.models.mounts import Mount
 from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
 from console.models.retention import ExpiryMark
+from console.models.silences import active_silences
 from console.models.snapshots import Snapshot
 from console.models.sources import SyncRun
 from console.models.tokens import IdempotentRequest
@@ -57,6 +58,7 @@ def _long_gone() -> list[QuerySet[Any]]:
 
     # An excluded node is not gone, and agents and tasks have a retention of their own.
     nodes = Node.objects.filter(unless(unfinished, "node"), excluded=False, gone_at__lt=cutoff)
+    nodes = nodes.filter(unless(active_silences(), "node"))
     for model in (Agent, Task):
         nodes = nodes.exclude(Exists(model.objects.filter(node=OuterRef("pk"))))
     servers = Server.objects.filter(
@@ -68,6 +70,7 @@ def _long_gone() -> list[QuerySet[Any]]:
     )
     # Batch frameworks leave many, so they go as early as tasks do. One whose volume is still there says whose that was.
     apps = App.objects.filter(unless(unfinished, "app"), gone_at__lt=timezone.now() - settings.TASK_RETENTION)
+    apps = apps.filter(unless(active_silences(), "app"))
     apps = apps.exclude(Exists(Mount.objects.filter(app=OuterRef("pk"), volume__isnull=False, volume__gone_at=None)))
     apps = apps.exclude(Exists(LocalVolume.objects.filter(app=OuterRef("pk"), gone_at=None)))
     own_app = App.objects.filter(framework=OuterRef("framework"), name=OuterRef("name"))

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from console.findings import engine
 from console.findings.handling import prune_closed, wake_snoozed
+from console.findings.silencing import prune_ended
 from console.jobs import job
 from console.mirror.schedule import all_sources
 from console.models.clusters import Cluster
@@ -30,6 +31,7 @@ def review_findings() -> None:
 @job("moorage.prune_findings", every=3600)
 def prune_findings() -> None:
     prune_closed()
+    prune_ended()
 
 
 def _for_each(sources: Iterable[AnySource], act: Callable[[AnySource], None]) -> None:

@@ -3,10 +3,12 @@
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 
 from django.db.models import Prefetch, prefetch_related_objects
 
 from console.errors import Conflict, Refused
+from console.findings.silencing import store_holds
 from console.history import audit
 from console.maintenance import protection
 from console.maintenance.agent_changes import CONNECTED
@@ -24,6 +26,7 @@ from console.workloads.derivation import refresh_apps
 
 Kind = Operation.Kind
 ACTIONS = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE, Kind.MARK_GONE)
+HOLDABLE = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE)
 MAX_NODES = 500
 MAX_AT_ONCE = 50
 USUAL_AT_ONCE = 2
@@ -94,6 +97,7 @@ def start(
     accept_data_loss: bool = False,
     shown: protection.Consent | None = None,
     key: str = "",
+    hold_for: timedelta | None = None,
 ) -> list[Operation]:
     """Store a maintenance operation for each node, and let the first `at_once` start. Returns the operations.
 
@@ -102,11 +106,15 @@ def start(
 
     With `protect_apps`, no app but those `accepted` may fall below its minimum, and local data stays within reach
     unless `accept_data_loss`. If the consent answers a page, `shown` limits it to what that page said.
+
+    With `hold_for`, the nodes are also held out of service for that long, counted from now.
     """
     nodes, moves = list(dict.fromkeys(nodes)), dict(moves or {})
     load_agents(nodes)
     if (accepted or accept_data_loss) and not protect_apps:
         raise Refused("Accepting downtime or the loss of data needs protect_apps. Without it, no app is protected.")
+    if hold_for is not None and action not in HOLDABLE:
+        raise Refused("Only a node that is drained, deactivated or evacuated can be held.")
     protecting = protect_apps and action in protection.PROTECTED
     for cluster in {node.cluster for node in nodes if protecting}:
         refresh_apps(cluster)
@@ -131,6 +139,8 @@ def start(
             started.append(operation)
         if protecting and new:
             _require_spared(actor, new, consent, accepted)
+        if hold_for is not None:
+            store_holds(actor, nodes, hold_for, reason)
         for operation in new[:at_once]:
             lifecycle.let_start(operation)
     return started

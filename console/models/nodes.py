@@ -9,6 +9,8 @@ from console.models.clusters import Cluster
 
 DELETED_STATUSES = ("DELETED", "SOFT_DELETED")
 """Those of a server that is deleted, though Nova may go on listing it."""
+OUT_OF_SERVICE = ("deactivated", "draining", "drained")
+"""The states of an agent that is in contact, but takes no new tasks."""
 
 
 class Node(Tracked):
@@ -109,7 +111,7 @@ class Node(Tracked):
         """Its state in a word or two."""
         if self.gone_at:
             return "excluded" if self.excluded else "retired"
-        if self.ready == Node.Ready.TRUE and self.agent_state in ("deactivated", "draining", "drained"):
+        if self.ready == Node.Ready.TRUE and self.agent_state in OUT_OF_SERVICE:
             return self.agent_state
         return self.get_ready_display()
 

@@ -8,6 +8,7 @@ from console.models.history import AuditEntry, Event, Note
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.rollouts import RolloutNode
+from console.models.silences import Silence
 from console.nodes.node_plan import NodePlan
 from providers.net.hostnames import short_name
 
@@ -80,7 +81,7 @@ def names_agree(one: str, other: str) -> bool:
 
 
 def absorb(lost: int, kept: int) -> None:
-    """Delete a merged node's row, and give its notes and history to the survivor."""
+    """Delete a merged node's row, and give its notes, silences and history to the survivor."""
     for model in (Note, AuditEntry):
         model.objects.filter(kind=Node.KIND, object_id=lost).update(object_id=kept)
     Event.objects.filter(node_id=lost).update(node_id=kept)
@@ -90,5 +91,7 @@ def absorb(lost: int, kept: int) -> None:
         batch.update(operation, node_id=kept if operation.finished else None)
     for finding in Finding.objects.filter(node=lost):
         batch.update(finding, node_id=kept)
+    for silence in Silence.objects.filter(node=lost):
+        batch.update(silence, node_id=kept)
     batch.flush()
     changes.delete(Node.objects.get(pk=lost))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from console.findings.planned_work import BOOT_TIME
 from console.maintenance.agent_changes import CONNECTED, Reactivate, mesos_client
 from console.models.nodes import Node
 from console.models.operations import Step
@@ -20,7 +21,6 @@ from providers.mesos import operator, records
 from providers.mesos.agent import count_tasks
 
 NEVER_RESTARTED = "never restarted"
-_BOOT_TIME = timedelta(minutes=15)
 # A host may take a minute to shut down, and Mesos 75 s more to drop an agent that never closed its connection.
 _SECONDS_TO_NOTICE = 150
 _REST_PER_SYNC = 10
@@ -51,7 +51,7 @@ class AwaitReady(RemoteChange):
 
     key, label = READY, "Wait until it is ready"
     must_happen = True
-    deadline_factor = _times_deadline(_BOOT_TIME)
+    deadline_factor = _times_deadline(BOOT_TIME)
 
     def __init__(self, turn: Turn, baseline: Baseline) -> None:
         self._turn, self._registered = turn, baseline.registered

@@ -1,15 +1,31 @@
 """The forms that start operations, on pages and in the admin."""
 
 import uuid
+from datetime import timedelta
 from typing import Any, Self
 
 from django import forms
 
+from console.errors import Refused
 from console.maintenance import actions
 from console.models.clouds import Cloud
 from console.operations.lifecycle import MAX_TEXT
+from console.silences.drafts import DURATION_HELP, parse_duration
 from console.volumes import eligibility, volume_actions
 from console.words import counted, some_of
+
+
+class DurationField(forms.CharField):
+    """Takes `2h`, and gives a timedelta."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"max_length": 60, "help_text": DURATION_HELP, **options})
+
+    def clean(self, value: Any) -> timedelta | None:
+        try:
+            return parse_duration(text) if (text := super().clean(value)) else None
+        except Refused as refusal:
+            raise forms.ValidationError(str(refusal)) from None
 
 
 class OperationForm(forms.Form):
@@ -86,6 +102,11 @@ class MaintenanceForm(OperationForm):
         initial=actions.USUAL_AT_ONCE,
         required=False,
         help_text="Those still waiting their turn can be cancelled.",
+    )
+    hold_for = DurationField(
+        label="Hold out of service for",
+        required=False,
+        help_text="Optional, such as 8h or 3d. Without a hold, a node that is still out after 4 hours is reported.",
     )
     stop_dead_servers = forms.BooleanField(
         label="Stop the server first, so that it cannot still be writing", required=False, initial=True

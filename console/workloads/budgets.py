@@ -29,7 +29,7 @@ ENDS_TASKS = (Kind.DRAIN, Kind.EVACUATE, Kind.MARK_GONE, Kind.STOP, Kind.REBOOT,
 """The kinds of operation after which nothing that ran on their `node` still does."""
 
 # It gives a silent agent 75 s, unless set otherwise.
-_MESOS_NOTICES_WITHIN = timedelta(minutes=5)
+MESOS_NOTICES_WITHIN = timedelta(minutes=5)
 _ByNode = Counter[int | None]
 # With more, reading every app is quicker than finding out which of them run there.
 _MANY_NODES = 1000
@@ -114,7 +114,7 @@ class Budgets:
         seen = Q(kind=Kind.ROLLOUT_NODE, state=Operation.State.SUCCEEDED, finished_at__lt=self.read_at)
         # The cloud is done with a server before Mesos has noticed, and until then its dead tasks seem to run.
         from_before = open_tasks(self.cluster.pk).filter(node=OuterRef("node"), started_at__lt=OuterRef("acted_at"))
-        powered = Q(kind__in=(Kind.STOP, Kind.REBOOT), finished_at__gte=self.read_at - _MESOS_NOTICES_WITHIN)
+        powered = Q(kind__in=(Kind.STOP, Kind.REBOOT), finished_at__gte=self.read_at - MESOS_NOTICES_WITHIN)
         unnoticed = powered & Q(Exists(from_before))
         spent = operations.filter(Q(state__in=UNFINISHED) | (unseen & ~seen) | unnoticed).values_list("node", flat=True)
         draining = self.cluster.nodes.filter(agent_state="draining", gone_at=None).values_list("pk", flat=True)

@@ -21,6 +21,7 @@ from console.models.users import Role
 from console.operations import lifecycle
 from console.operations.registry import Procedure, all_procedures
 from console.scaling.naming import find_apps
+from console.silences.drafts import DURATION_HELP, parse_duration
 from console.volumes import naming
 
 
@@ -43,7 +44,17 @@ class ProtectedMaintenance(MaintenanceReason, Protection):
     pass
 
 
-class Evacuation(ProtectedMaintenance):
+class HeldMaintenance(MaintenanceReason):
+    hold_for = serializers.CharField(
+        required=False, max_length=60, help_text=f"Hold the node out of service for this long. {DURATION_HELP}"
+    )
+
+
+class Drain(HeldMaintenance, ProtectedMaintenance):
+    pass
+
+
+class Evacuation(Drain):
     moves = serializers.DictField(
         child=serializers.CharField(max_length=255),
         required=False,
@@ -96,6 +107,14 @@ class MaintenancePreview(serializers.Serializer[Any]):
     not_checked = serializers.CharField(help_text="What `capacity` leaves out.")
 
 
+_BODIES: dict[str, type[MaintenanceReason]] = {
+    Operation.Kind.DEACTIVATE: HeldMaintenance,
+    Operation.Kind.DRAIN: Drain,
+    Operation.Kind.EVACUATE: Evacuation,
+    Operation.Kind.MARK_GONE: ProtectedMaintenance,
+}
+
+
 def _nodes(call: Call) -> list[Node]:
     found = Node.objects.in_bulk(call.data["nodes"])
     if missing := [pk for pk in call.data["nodes"] if pk not in found]:
@@ -113,6 +132,8 @@ def _start(call: Call, kind: str, nodes: list[Node]) -> list[Operation]:
         moves[volume] = naming.find_server(target, volume.cloud)
     names = ("reason", "at_once", "stop_dead_servers", "protect_apps", "accept_data_loss")
     options = {name: call.data[name] for name in names if name in call.data}
+    if "hold_for" in call.data:
+        options["hold_for"] = parse_duration(call.data["hold_for"])
     return actions.start(call.actor, kind, nodes, moves=moves, accepted=_accepted(call, nodes), **options)
 
 
@@ -135,8 +156,7 @@ def _add_node_action(procedure: Procedure) -> None:
         return _start(call, procedure.kind, [call.row])[0]
 
     start.__doc__ = f"{procedure.label}. {procedure.effect}"
-    plain = ProtectedMaintenance if procedure.kind in protection.PROTECTED else MaintenanceReason
-    body = Evacuation if procedure.kind == Operation.Kind.EVACUATE else plain
+    body = _BODIES.get(procedure.kind, MaintenanceReason)
     action(NODES, procedure.kind.replace("_", "-"), procedure.role, body, status=202, returns=OPERATIONS)(start)
 
 

@@ -7,6 +7,7 @@ from django.core.management import CommandParser
 from console.effects.base import Effect
 from console.effects.maintenance import of_maintenance
 from console.errors import Conflict, Refused
+from console.findings.silencing import hold_node
 from console.history import audit
 from console.maintenance import actions, protection
 from console.maintenance.naming import find_node
@@ -21,6 +22,7 @@ from console.models.operations import Operation
 from console.models.restores import require_released
 from console.refresh import runner
 from console.scaling.naming import BY_NUMBER, find_apps
+from console.silences.drafts import DURATION_HELP, parse_duration
 from console.volumes import naming
 
 Kind = Operation.Kind
@@ -43,7 +45,7 @@ def _move(text: str) -> tuple[str, str]:
 
 
 class Command(AppCommand):
-    help = "Drain, evacuate, reactivate or recover a node, and wait for the result."
+    help = "Drain, hold, evacuate, reactivate or recover a node, and wait for the result."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
@@ -56,7 +58,9 @@ class Command(AppCommand):
             action = subparsers.add_parser(kind.replace("_", "-"), help=text)
             action.add_argument("node", metavar="NODE")
             self.add_shared_arguments(action)
-            action.set_defaults(accept_downtime=[], accept_data_loss=False)
+            action.set_defaults(accept_downtime=[], accept_data_loss=False, hold=None)
+            if kind in actions.HOLDABLE:
+                action.add_argument("--hold", metavar="DURATION", help="also hold it out of service for that long")
             if kind in protection.PROTECTED:
                 action.add_argument(
                     "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
@@ -71,6 +75,10 @@ class Command(AppCommand):
                     "--move", type=_move, action="append", default=[], metavar="VOLUME=TARGET", help="where it goes"
                 )
                 action.add_argument("--leave", action="append", default=[], metavar="VOLUME", help="it stays attached")
+        hold = subparsers.add_parser("hold", help="say that it stays out of service on purpose; this drains nothing")
+        hold.add_argument("node", metavar="NODE")
+        hold.add_argument("--for", dest="hold", required=True, metavar="DURATION", help=DURATION_HELP)
+        self.add_shared_arguments(hold)
         attest = subparsers.add_parser("attest", help="say that a host is off, where its recovery cannot confirm it")
         attest.add_argument("node", metavar="NODE")
         attest.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell clusters apart")
@@ -78,11 +86,17 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         kind = options["action"].replace("-", "_")
+        if options.get("hold") is not None:
+            options["hold"] = parse_duration(options["hold"])
+            if not options["reason"].strip():
+                raise Refused("A hold needs --reason, for whoever finds the node like this.")
         node = self.synced_node(options["node"], options["cluster"], with_cloud=kind in _WITH_CLOUD)
         if kind == Kind.RECOVER:
             recovering.recover(self, node, options)
         elif kind == "attest":
             recovering.attest(self, node, options)
+        elif kind == "hold":
+            self._hold(node, options)
         else:
             run_to_end(self._request(kind, node, options), self.stdout, "the node")
 
@@ -99,6 +113,10 @@ class Command(AppCommand):
                     self.stdout.write(f"Warning: {source} could not be synced just now: {error}")
         return find_node(text, cluster)
 
+    def _hold(self, node: Node, options: dict[str, Any]) -> None:
+        hold = hold_node(audit.shell_actor(), node, options["hold"], options["reason"])
+        self.stdout.write(f"{hold}: {node} is held until {hold.ends_at:%Y-%m-%d %H:%M:%S} UTC, or until it is back.")
+
     def _request(self, kind: str, node: Node, options: dict[str, Any]) -> Operation:
         accepted, data = find_apps(options["accept_downtime"], [node.cluster]), options["accept_data_loss"]
         consent = protection.consent_to(kind, [node], accepted, data)
@@ -108,6 +126,8 @@ class Command(AppCommand):
         if line.under_way:
             _require_same(line.under_way, chosen)
             self.stdout.write(f"It is under way already, as {line.under_way.requested_by} asked for it.")
+            if options["hold"]:
+                self._hold(node, options)
             return line.under_way
         if line.obstacle:
             raise Conflict(line.obstacle)
@@ -128,6 +148,7 @@ class Command(AppCommand):
             accepted=accepted,
             accept_data_loss=data,
             shown=consent,
+            hold_for=options["hold"],
         )[0]
 
 

@@ -1,24 +1,28 @@
-// Redraws a form's preview as its number is typed. Without this, the form itself shows new warnings before it acts.
+// Redraws a form's preview as its fields are filled in. Without this, the form itself shows new warnings before it acts.
 const PAUSE_MS = 200;
 const TIMEOUT_MS = 10000;
 let timer;
 
 // So that typing replaces the present number, and does not add a digit to it.
-document.querySelector("[data-previews] input")?.select();
+document.querySelector("[data-previews] input[type=number]")?.select();
 
 document.addEventListener("input", ({ target }) => {
-  const id = target.closest("[data-previews]")?.dataset.previews;
-  if (!id) return;
+  const group = target.closest("[data-previews]");
+  if (!group) return;
   clearTimeout(timer);
-  timer = setTimeout(() => redraw(target, id), PAUSE_MS);
+  timer = setTimeout(() => redraw(group, group.dataset.previews), PAUSE_MS);
 });
 
-async function redraw(input, id) {
-  const typed = input.value;
+function urlFor(group) {
   const url = new URL(location.href);
-  url.searchParams.set(input.name, typed);
+  for (const { name, value } of group.querySelectorAll("[name]")) url.searchParams.set(name, value);
+  return url.href;
+}
+
+async function redraw(group, id) {
+  const url = urlFor(group);
   const html = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" }).then((reply) => reply.text()).catch(() => "");
-  if (input.value !== typed) return;
+  if (urlFor(group) !== url) return;
   const page = new DOMParser().parseFromString(html, "text/html");
   const shown = document.getElementById(id);
   const fresh = page.getElementById(id);
@@ -26,7 +30,7 @@ async function redraw(input, id) {
     shown.replaceChildren(...fresh.childNodes);
     document.getElementById("confirm").className = page.getElementById("confirm").className;
   } else {
-    // What was shown is about another number. Its stamp stays, so that the form still holds back for a warning.
-    shown.replaceChildren(shown.querySelector("input"), "There is no preview just now.");
+    // What was shown is about other values. Its stamp stays, so that the form still holds back for a warning.
+    shown.replaceChildren(...shown.querySelectorAll("input"), "There is no preview just now.");
   }
 }

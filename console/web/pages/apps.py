@@ -22,6 +22,7 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.mesos import Framework, Task
 from console.models.routes import Route
+from console.models.silences import active_silences
 from console.reports import apps
 from console.reports.app_health import ALARMS, count_apps, is_of_a_namesake
 from console.reports.app_history import availability_of
@@ -132,6 +133,7 @@ def _app_page(request: HttpRequest, app: App) -> HttpResponse:
         "span": span,
         "history": history,
         "chart": step_chart(history),
+        "silences": list(active_silences().filter(app=app).select_related("cluster", "node", "app").order_by("pk")),
         "operations": list(app.operations.order_by("-pk")[:5]),
     }
     return render(request, "apps/detail.html", context)

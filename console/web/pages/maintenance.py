@@ -41,7 +41,9 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
         for held in found.volumes
     ]
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
-    return render(request, "operations/maintenance.html", context | {"not_checked": NOT_CHECKED})
+    return render(
+        request, "operations/maintenance.html", context | {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
+    )
 
 
 def _consent(request: HttpRequest) -> Consent:
@@ -80,6 +82,7 @@ def _start(request: HttpRequest, form: MaintenanceForm, found: Preview) -> list[
         accepted=accepted_apps(request),
         accept_data_loss=bool(found.verdict.consent.volumes),
         shown=found.verdict.consent,
+        hold_for=form.cleaned_data["hold_for"],
         reason=form.cleaned_data["reason"],
         key=form.cleaned_data["key"],
     )

@@ -11,12 +11,14 @@ from django.views.decorators.http import require_POST, require_safe
 
 from console.db.once import reading_once
 from console.errors import Refused
+from console.findings.silence_ends import is_in_service
 from console.kinds.nodes import NODES, SOURCES
 from console.maintenance import node_actions
 from console.maintenance.local_data import RETIRE, data_at_risk
 from console.models.clouds import Server
 from console.models.mesos import Agent, MaintenanceWindow
 from console.models.nodes import Node
+from console.models.silences import active_silences
 from console.models.users import Role
 from console.nodes import node_contents, retirement, timers
 from console.nodes.lost_tasks import MOST_TASKS, lost_tasks
@@ -72,10 +74,13 @@ def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "routes": routes_that_used(node),
         "findings": list(node.findings.filter(gone_at=None).exclude(kind="node_not_ready").order_by("rank", "pk")[:20]),
         "alarm": node.findings.filter(gone_at=None, kind="node_not_ready").first(),
+        "silences": list(active_silences().filter(node=node).select_related("cluster", "node", "app").order_by("pk")),
         "operations": list(node.operations.order_by("-pk")[:5]),
         "windows": MaintenanceWindow.objects.filter(cluster=node.cluster_id, hostname=node.name),
         "cut_off": timers.cut_off_because(node.cluster),
     }
+    context["may_hold"] = not is_in_service(node)
+    context["is_held"] = any(silence.hold for silence in context["silences"])
     if lost:
         context["lost_tasks"] = lost_tasks(node)
     else:

@@ -1,0 +1,48 @@
+"""Which findings a silence covers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from console.findings.concerns import Concerns, concerns_of
+from console.models.findings import CAUSES_FIRST, Finding
+from console.models.silences import Silence
+
+# What comes of a host that is switched off or worked on. An app that it takes down is not among them.
+HELD_KINDS = ("node_left_drained", "node_not_ready", "volume_stranded")
+
+
+def covering(
+    silences: Iterable[Silence], findings: Sequence[Finding], concerns: Mapping[int, Concerns]
+) -> dict[int, Silence]:
+    """For the row of each finding that is covered, the silence that lasts longest."""
+    by_node: dict[int | None, list[Silence]] = defaultdict(list)
+    for silence in silences:
+        by_node[silence.node_id].append(silence)
+    found = {}
+    for finding in findings:
+        about = concerns[finding.pk]
+        matching = [each for node in (None, *about.nodes) for each in by_node[node] if _matches(each, finding, about)]
+        # A finding about several nodes, or several apps, is silent only if all of them are.
+        all_nodes = about.nodes <= {each.node_id for each in matching}
+        all_apps = about.apps <= {each.app_id for each in matching}
+        if whole := [each for each in matching if (all_nodes or not each.node_id) and (all_apps or not each.app_id)]:
+            found[finding.pk] = max(whole, key=lambda each: (each.ends_at, each.pk or 0))
+    return found
+
+
+def covered_by(silence: Silence) -> list[Finding]:
+    """The unclosed findings that this silence alone would cover now, causes first. It need not be stored."""
+    findings = list(Finding.objects.filter(gone_at=None).defer("links").order_by(*CAUSES_FIRST))
+    covered = covering([silence], findings, concerns_of(findings))
+    return [each for each in findings if each.pk in covered]
+
+
+def _matches(silence: Silence, finding: Finding, about: Concerns) -> bool:
+    in_cluster = silence.cluster_id in about.clusters and bool(silence.node_id or len(about.clusters) == 1)
+    return (
+        silence.kind in ("", finding.kind)
+        and (in_cluster or not silence.cluster_id)
+        and silence.cloud_id in (None, finding.cloud_id)
+        and silence.app_id in (None, *about.apps)
+        and (finding.kind in HELD_KINDS or not silence.hold)
+    )

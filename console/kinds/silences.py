@@ -1,0 +1,32 @@
+from datetime import datetime
+
+from console.kinds.base import Field, Kind, MenuEntry, Search
+from console.kinds.filters import contains
+from console.kinds.finding_rule import all_rules
+from console.models.silences import Silence
+
+SILENCES = Kind(
+    "silences",
+    Silence,
+    fields=[
+        Field("id", int),
+        Field("cluster", path="cluster__name", null=True),
+        Field("kind", null=True, choices=lambda: sorted(all_rules())),
+        Field("node", path="node__name", null=True),
+        Field("app", path="app__name", null=True),
+        Field("ends_at", datetime),
+        Field("reason"),
+        Field("author"),
+        Field("cloud", path="cloud__name", null=True),
+        Field("hold", bool),
+        Field("created_at", datetime),
+        Field("ended_by", null=True),
+        Field("gone_at", datetime, null=True),
+    ],
+    filters=[contains("q", "reason", "author", "kind", "node__name", "app__name")],
+    order=["-pk"],
+    search=Search(
+        ("reason",), lambda silence: (silence.state, silence.reason), source="cluster", rank=69, order=("-pk",)
+    ),
+    menu=MenuEntry("", "Silences", 25),
+)

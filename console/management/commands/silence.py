@@ -1,0 +1,69 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from console.effects.silences import of_silence
+from console.errors import NotFound, Refused
+from console.findings import silencing
+from console.history import audit
+from console.kinds.filters import parse_integer
+from console.management.app_base import AppCommand
+from console.models.silences import Silence
+from console.silences.drafts import DURATION_HELP, draft_silence, parse_duration
+
+_NAMES = {
+    "cluster": "its findings, and those of its cloud that concern its nodes or apps",
+    "cloud": "its own findings",
+    "kind": "a kind of finding, such as app_down",
+    "node": "its findings, and those of the apps and routes that were lost with it",
+    "app": "its findings, and those of its routes and volumes",
+}
+
+
+class Command(AppCommand):
+    help = "Keep findings from being sent for a time, or end such a silence."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.epilog = (
+            "A silence covers the findings that match all that it names."
+        )
+        subparsers = parser.add_subparsers(dest="action", required=True)
+        add = subparsers.add_parser("add", help="begin a silence now")
+        add.add_argument("--for", dest="duration", required=True, metavar="DURATION", help=DURATION_HELP)
+        for name, text in _NAMES.items():
+            # A second value would silently replace the first.
+            add.add_argument(f"--{name}", action="append", default=[], help=text)
+        add.add_argument("--reason", required=True, help="shown with what it covers, and kept in the audit log")
+        end = subparsers.add_parser("end", help="end a silence or a hold early")
+        end.add_argument("id", metavar="ID")
+        end.add_argument("--reason", default="", help="kept in the audit log")
+        for action in (add, end):
+            action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["action"] == "end":
+            silence = _find(options["id"])
+            silencing.end_silence(audit.shell_actor(), silence, options["reason"])
+            self.stdout.write(f"Ended {silence}, which covered {silence.coverage}.")
+            return
+        duration = parse_duration(options["duration"])
+        draft = draft_silence(**{name: _one(name, options[name]) for name in _NAMES})
+        self.confirm(of_silence(draft), options["yes"])
+        silence = silencing.add_silence(audit.shell_actor(), draft, duration, options["reason"])
+        until = f"{silence.ends_at:%Y-%m-%d %H:%M:%S} UTC"
+        self.stdout.write(f"{silence} lasts until {until}. To end it sooner: moorage silence end {silence.pk}")
+
+
+def _one(name: str, values: list[str]) -> str:
+    if len(values) > 1:
+        raise Refused(f"A silence names one {name}. Add a silence for each.")
+    if values and not values[0].strip():
+        raise Refused(f"--{name} is empty. Leave it out if the silence is to cover every {name}.")
+    return values[0].strip() if values else ""
+
+
+def _find(text: str) -> Silence:
+    try:
+        return Silence.objects.get(pk=parse_integer(text))
+    except (ValueError, Silence.DoesNotExist):
+        raise NotFound(f"There is no silence {text[:60]!r}. `moorage list silences` shows their ids.") from None

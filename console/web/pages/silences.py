@@ -1,0 +1,153 @@
+"""Silences, the form that adds one, and the form that holds a node out of service."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from console.errors import Refused
+from console.findings import silencing
+from console.findings.coverage import covered_by
+from console.kinds.filters import parse_integer
+from console.kinds.finding_rule import all_rules
+from console.kinds.silences import SILENCES
+from console.models.apps import App
+from console.models.clouds import Cloud
+from console.models.clusters import Cluster
+from console.models.findings import Finding
+from console.models.history import AuditEntry
+from console.models.nodes import Node
+from console.models.silences import Silence, active_silences
+from console.models.users import Role
+from console.silences import drafts
+from console.web.access import actor_of, requires
+from console.web.forms import form_methods, posted, refusals_on
+from console.web.lists import YES_NO, Control, cluster_control, list_page
+from console.web.operation_forms import DurationField
+
+SHOWN_FINDINGS = 30
+_NAMES = ("cluster", "cloud", "kind", "node", "app")
+
+
+def _kinds() -> list[tuple[str, str]]:
+    return sorted(((kind, rule.title) for kind, rule in all_rules().items()), key=lambda option: option[1])
+
+
+def _any_of(model: type[Cluster | Cloud]) -> list[tuple[str, str]]:
+    return [("", "any"), *model.objects.order_by("name").values_list("name", "name")]
+
+
+class HoldForm(forms.Form):
+    duration = DurationField(label="For", initial="1d")
+    reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever finds the node like this.")
+
+
+class SilenceForm(forms.Form):
+    cluster = forms.ChoiceField(choices=lambda: _any_of(Cluster), required=False)
+    cloud = forms.ChoiceField(choices=lambda: _any_of(Cloud), required=False)
+    kind = forms.ChoiceField(choices=lambda: [("", "any"), *_kinds()], required=False)
+    node = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
+    app = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
+    duration = DurationField(label="For", initial="2h")
+    reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever wonders why nothing was sent.")
+
+
+@require_safe
+def silence_list(request: HttpRequest) -> HttpResponseBase:
+    controls = [
+        cluster_control(),
+        Control("kind", "Kind", _kinds()),
+        Control("hold", "Hold", YES_NO),
+        Control("gone", "Over", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
+    ]
+    return list_page(request, SILENCES, "silences/list.html", controls)
+
+
+@require_safe
+def silence_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    silence = get_object_or_404(SILENCES.rows(), pk=pk)
+    context: dict[str, Any] = {"object": silence}
+    if silence.is_active:
+        context |= _listed(covered_by(silence))
+    else:
+        endings = AuditEntry.objects.filter(kind=Silence.KIND, object_id=pk, action__startswith="end ")
+        context["ending"] = endings.last()
+    return render(request, "silences/detail.html", context)
+
+
+@requires(Role.OPERATOR)
+@form_methods
+def add(request: HttpRequest) -> HttpResponse:
+    """`?finding=` and `?app_id=` fill the form in from that row; the fields' own names do so directly."""
+    typed = posted(request)
+    names = _names_asked_for(request) if typed is None else {name: typed.get(name, "").strip() for name in _NAMES}
+    form = SilenceForm(typed, initial=names)
+    if typed is not None and "preview" in typed:
+        form = SilenceForm(initial=typed.dict())
+    if form.is_valid():
+        with refusals_on(form):
+            duration: timedelta = form.cleaned_data["duration"]
+            draft = drafts.draft_silence(**names)
+            return redirect(silencing.add_silence(actor_of(request), draft, duration, form.cleaned_data["reason"]))
+    return render(request, "silences/add.html", {"form": form} | _preview(names))
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def end(request: HttpRequest, pk: int) -> HttpResponse:
+    silence = get_object_or_404(Silence, pk=pk)
+    silencing.end_silence(actor_of(request), silence)
+    messages.success(request, f"Ended {silence}.")
+    return redirect(silence)
+
+
+@requires(Role.OPERATOR)
+@form_methods
+def hold(request: HttpRequest, pk: int) -> HttpResponse:
+    node = get_object_or_404(Node.objects.select_related("cluster"), pk=pk)
+    form = HoldForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            silencing.hold_node(actor_of(request), node, **form.cleaned_data)
+            return redirect(node)
+    context = {"form": form, "node": node, "present": active_silences().filter(node=node, hold=True).first()}
+    return render(request, "silences/hold.html", context)
+
+
+def _names_asked_for(request: HttpRequest) -> dict[str, str]:
+    try:
+        if "finding" in request.GET:
+            return drafts.names_for_finding(get_object_or_404(Finding, pk=parse_integer(request.GET["finding"])))
+        if "app_id" in request.GET:
+            return drafts.names_for_app(get_object_or_404(App, pk=parse_integer(request.GET["app_id"])))
+    except ValueError:
+        raise Refused("A finding or an app is chosen by its number.") from None
+    return {name: request.GET.get(name, "").strip() for name in _NAMES}
+
+
+def _preview(names: dict[str, str]) -> dict[str, Any]:
+    if not any(names.values()):
+        return {}
+    try:
+        draft = drafts.draft_silence(**names)
+    except Refused as refusal:
+        return {"problem": str(refusal)}
+    return {"draft": draft} | _listed(covered_by(draft))
+
+
+def _listed(findings: list[Finding]) -> dict[str, Any]:
+    return {"covered": findings[:SHOWN_FINDINGS], "count": len(findings), "more": len(findings[SHOWN_FINDINGS:])}
+
+
+urlpatterns = [
+    path("silences/", silence_list, name="silences"),
+    path("silences/-/add/", add, name="silence-add"),
+    path("silences/<int:pk>/", silence_detail, name="silence"),
+    path("silences/<int:pk>/end/", end, name="silence-end"),
+    path("nodes/<int:pk>/hold/", hold, name="node-hold"),
+]
