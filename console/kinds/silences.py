@@ -1,7 +1,9 @@
 from datetime import datetime
 
+from django.db.models import Q
+
 from console.kinds.base import Field, Kind, MenuEntry, Search
-from console.kinds.filters import contains
+from console.kinds.filters import Filter, contains, follow
 from console.kinds.finding_rule import all_rules
 from console.models.silences import Silence
 
@@ -23,7 +25,15 @@ SILENCES = Kind(
         Field("ended_by", null=True),
         Field("gone_at", datetime, null=True),
     ],
-    filters=[contains("q", "reason", "author", "kind", "node__name", "app__name")],
+    filters=[
+        contains("q", "reason", "author", "kind", "node__name", "app__name"),
+        Filter(
+            "cluster",
+            lambda name: Q(cluster__name=name) | Q(cluster=None),
+            lambda row, name: follow(row, "cluster__name") in (name, None),
+            help="Those that name it, and those that name no cluster and so may cover its findings too.",
+        ),
+    ],
     order=["-pk"],
     search=Search(
         ("reason",), lambda silence: (silence.state, silence.reason), source="cluster", rank=69, order=("-pk",)

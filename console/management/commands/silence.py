@@ -24,9 +24,7 @@ class Command(AppCommand):
     help = "Keep findings from being sent for a time, or end such a silence."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.epilog = (
-            "A silence covers the findings that match all that it names."
-        )
+        parser.epilog = "A silence covers the findings that match all that it names."
         subparsers = parser.add_subparsers(dest="action", required=True)
         add = subparsers.add_parser("add", help="begin a silence now")
         add.add_argument("--for", dest="duration", required=True, metavar="DURATION", help=DURATION_HELP)

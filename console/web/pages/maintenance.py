@@ -41,9 +41,8 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
         for held in found.volumes
     ]
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
-    return render(
-        request, "operations/maintenance.html", context | {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
-    )
+    context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
+    return render(request, "operations/maintenance.html", context)
 
 
 def _consent(request: HttpRequest) -> Consent:

@@ -27,7 +27,7 @@ from console.models.users import Role
 from console.silences import drafts
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
-from console.web.lists import YES_NO, Control, cluster_control, list_page
+from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import DurationField
 
 SHOWN_FINDINGS = 30
@@ -60,7 +60,6 @@ class SilenceForm(forms.Form):
 @require_safe
 def silence_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        cluster_control(),
         Control("kind", "Kind", _kinds()),
         Control("hold", "Hold", YES_NO),
         Control("gone", "Over", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
@@ -120,6 +119,9 @@ def hold(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _names_asked_for(request: HttpRequest) -> dict[str, str]:
+    typed = {name: request.GET.get(name, "").strip() for name in _NAMES}
+    if "kind" in request.GET:  # the live preview sends every field
+        return typed
     try:
         if "finding" in request.GET:
             return drafts.names_for_finding(get_object_or_404(Finding, pk=parse_integer(request.GET["finding"])))
@@ -127,7 +129,7 @@ def _names_asked_for(request: HttpRequest) -> dict[str, str]:
             return drafts.names_for_app(get_object_or_404(App, pk=parse_integer(request.GET["app_id"])))
     except ValueError:
         raise Refused("A finding or an app is chosen by its number.") from None
-    return {name: request.GET.get(name, "").strip() for name in _NAMES}
+    return typed
 
 
 def _preview(names: dict[str, str]) -> dict[str, Any]:
