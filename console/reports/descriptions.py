@@ -1,4 +1,4 @@
-"""Puts an event into a few words."""
+"""Lists what an event changed. Exports give these very words, so they stay as released."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -79,7 +79,7 @@ def describe(event: Event) -> tuple[list[FieldChange], str]:
     minor, sentences = [], []
     for column, values in event.changes.items():
         field = fields.get(column)
-        label = _LABELS.get(column) or (str(field.verbose_name) if field else column.replace("_", " "))
+        label = label_of(field, column)
         if event.kind == "findings" and column in _UNSAID:
             minor.append(FieldChange("details changed"))
         elif event.kind == "nodes" and column in _SOURCES:
@@ -90,18 +90,22 @@ def describe(event: Event) -> tuple[list[FieldChange], str]:
             minor.append(FieldChange(f"{label} changed"))
         elif field and field.is_relation:
             plain.append(FieldChange(f"{label} {'unlinked' if values[1] is None else 'linked'}"))
-        elif _is_sentence(values[1]):
+        elif is_sentence(values[1]):
             sentences.append(values[1])
-        elif _is_sentence(values[0]):
+        elif is_sentence(values[0]):
             minor.append(FieldChange(f"{label} {'changed' if values[1] else 'cleared'}"))
         elif values[1] != gone:
-            before, after = (_word(field, value) for value in values)
+            before, after = (value_words(field, value) for value in values)
             # A size of nothing is one that was not known yet.
             before = "" if _is_size(field) and not values[0] else before
             change = FieldChange(label, before, after or "none")
             plain.insert(0 if column in HEADLINES else len(plain), change)
     # Times and bulky columns mostly follow from another change, which says more.
     return plain or ([] if sentences else list(dict.fromkeys(minor))), " ".join(sentences)
+
+
+def label_of(field: Column, column: str) -> str:
+    return _LABELS.get(column) or (str(field.verbose_name) if field else column.replace("_", " "))
 
 
 def _app_changes(changes: dict[str, Any]) -> list[FieldChange]:
@@ -111,7 +115,7 @@ def _app_changes(changes: dict[str, Any]) -> list[FieldChange]:
         said.append(FieldChange("gone" if changes["gone_at"][1] else "came back"))
     for column, label in _APP_COLUMNS.items():
         if column in changes:
-            before, after = (_word(None, value) for value in changes[column])
+            before, after = (value_words(None, value) for value in changes[column])
             said.append(FieldChange(label, before, after or ("not known" if column == "wanted" else "none")))
     if ending := changes.get("last_ending", ("", ""))[1]:
         said.append(FieldChange(f"a task {_ENDINGS.get(ending, ending)}"))
@@ -134,11 +138,11 @@ def _is_size(field: Column) -> bool:
     return field is not None and field.name in ("cpus", "mem", "disk", "gpus")
 
 
-def _is_sentence(value: Any) -> bool:
+def is_sentence(value: Any) -> bool:
     return isinstance(value, str) and len(value.split()) >= SENTENCE_WORDS
 
 
-def _word(field: Column, value: Any) -> str:
+def value_words(field: Column, value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):

@@ -18,6 +18,7 @@ from console.models.sources import Source
 from console.models.users import Role, User, role_allows
 from console.reports import timeline
 from console.reports.chain import chain_of
+from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
 from console.web import navigation
 from console.web.pulse import pulse_parts
@@ -84,7 +85,7 @@ def history_card(subject: object) -> dict[str, Any]:
     if not isinstance(subject, Tracked):
         return {}
     selection = timeline.Selection(kind=subject.KIND, object_id=subject.pk)
-    return {"subject": subject, "entries": timeline.entries(selection, SHOWN_ENTRIES)}
+    return {"subject": subject, "entries": page_of_lines(selection, SHOWN_ENTRIES, own=True).lines}
 
 
 @register.inclusion_tag("parts/notes_card.html", takes_context=True)

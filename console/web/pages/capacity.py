@@ -67,7 +67,7 @@ def _charts(cluster: Cluster, period: str) -> dict[str, Any]:
         "period": period,
         "periods": PERIODS,
         "cpu_chart": chart([(one.at, one.used_cpus, one.cpus) for one in samples], now),
-        "memory_chart": chart([(one.at, one.used_mem / 1024, one.mem / 1024) for one in samples], now),
+        "memory_chart": chart([(one.at, one.used_mem / 1024, one.mem / 1024) for one in samples], now, " GB"),
     }
 
 

@@ -26,7 +26,9 @@ from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
 from console.reports import app_health, timeline, usage
 from console.reports.node_map import OUT_OF_SERVICE, Tile, node_map
+from console.reports.timeline_lines import Line, page_of_lines
 from console.web.access import user_of
+from console.web.switcher import switcher_of
 
 SHOWN_PROBLEMS = 10
 _SHOWN_APPS = 8
@@ -43,7 +45,6 @@ def overview(request: HttpRequest) -> HttpResponse:
         return render(request, "overview/first_steps.html")
     by_load = request.GET.get("map") == "load"
     nodes, used = node_map(by_load), usage.current_usage()
-    recent = timeline.Selection(only="no-workload", hidden_kinds=kinds_hidden_from(user_of(request).role))
     apps = _apps()
     context = {
         **apps,
@@ -59,9 +60,15 @@ def overview(request: HttpRequest) -> HttpResponse:
             (name, _tiles(list(tiles), by_load)) for name, tiles in groupby(nodes.tiles, lambda tile: tile.cluster)
         ],
         "left_off_map": nodes.left_out,
-        "entries": timeline.entries(recent, SHOWN_ENTRIES),
+        "entries": _recent(request),
     }
     return render(request, "overview/page.html", context)
+
+
+def _recent(request: HttpRequest) -> list[Line]:
+    switcher, hidden = switcher_of(request), kinds_hidden_from(user_of(request).role)
+    selection = timeline.Selection(only="no-workload", hidden_kinds=hidden, clusters=tuple(switcher.names))
+    return page_of_lines(selection, SHOWN_ENTRIES, name_sources=switcher.has_namesakes).lines
 
 
 def _apps() -> dict[str, Any]:

@@ -10,6 +10,7 @@ from console.mirror import schedule
 from console.models.sources import Source, SyncRun
 from console.models.users import Role
 from console.reports import timeline
+from console.reports.timeline_lines import page_of_lines
 from console.web.access import actor_of, requires
 from console.web.lists import list_page
 from console.web.navigation import go_back
@@ -45,8 +46,8 @@ def sync_list(request: HttpRequest) -> HttpResponseBase:
 @require_safe
 def sync_detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(SyncRun.objects.select_related("cluster", "cloud"), pk=pk)
-    entries = timeline.entries(timeline.Selection(sync=run.pk), SHOWN_CHANGES)
-    context = {"object": run, "entries": entries, "shown": SHOWN_CHANGES}
+    page = page_of_lines(timeline.Selection(sync=run.pk), SHOWN_CHANGES)
+    context = {"object": run, "entries": page.lines, "has_more": bool(page.older)}
     return render(request, "syncs/detail.html", context)
 
 

@@ -19,44 +19,51 @@ from console.models.history import Note
 from console.models.users import User
 from console.reports import timeline
 from console.reports.timeline import Entry, Selection
+from console.reports.timeline_lines import Page, page_of_lines
 from console.web.access import user_of
 from console.web.lists import EXPORTS, PAGE_SIZE, Control, download, filter_bar, refuse_unknown_filters
+from console.web.switcher import switcher_of
 
 PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("after", "before"), parse_time),
-    **dict.fromkeys(("kind", "q", "person", "only"), str.strip),
-    **dict.fromkeys(("object_id", "node", "sync", "below_event", "below_action"), parse_integer),
+    **dict.fromkeys(("kind", "q", "person", "only", "last", "app", "cluster"), str.strip),
+    **dict.fromkeys(("object_id", "node", "sync", "below_event", "below_action", "through_event"), parse_integer),
 }
-CURSORS = ("below_event", "below_action")
+CURSORS = ("below_event", "below_action", "through_event")
 EXPORTED = ("at", "type", "person", "via", "kind", "object_id", "name", "what", "detail")
-PRESETS = {
-    "15 minutes": timedelta(minutes=15),
-    "hour": timedelta(hours=1),
-    "6 hours": timedelta(hours=6),
-    "24 hours": timedelta(days=1),
+_SPANS = {
+    "15m": ("15 minutes", timedelta(minutes=15)),
+    "1h": ("hour", timedelta(hours=1)),
+    "6h": ("6 hours", timedelta(hours=6)),
+    "24h": ("24 hours", timedelta(days=1)),
 }
+_SUBJECTS = {"": "Everything", "people": "What people did", "problems": "Problems", "hosts": "Hosts"}
 ONLY = [
     ("", "everything"),
+    ("people", "what people did"),
+    ("problems", "problems"),
+    ("hosts", "hosts"),
     ("no-workload", "all but tasks and routes"),
-    ("actions", "people's actions"),
+    ("actions", "actions, Moorage's too"),
     ("changes", "observed changes"),
 ]
 
 
 @require_safe
 def timeline_page(request: HttpRequest) -> HttpResponseBase:
-    entries, problem = [], ""
+    page, problem = Page([], {}), ""
     try:
         selection = _selection(request)
         if (form := request.GET.get("export", "")) in EXPORTS:
             everything = timeline.stream(replace(selection, below_event=None, below_action=None))
             return download("timeline", form, EXPORTED, map(_record, everything))
-        entries = timeline.entries(selection, PAGE_SIZE + 1)
+        page = page_of_lines(selection, PAGE_SIZE, name_sources=switcher_of(request).has_namesakes)
     except Refused as refusal:
         problem = str(refusal)
     controls = [
         Control("after", "From", type="datetime-local"),
         Control("before", "To", type="datetime-local"),
+        Control("last", "Last", [(name, label) for name, (label, _) in _SPANS.items()]),
         Control("only", "Show", ONLY),
         Control(
             "kind", "Kind", sorted(tracked_models().keys() - {Note.KIND} - kinds_hidden_from(user_of(request).role))
@@ -64,10 +71,16 @@ def timeline_page(request: HttpRequest) -> HttpResponseBase:
         Control("person", "Person", _people() if user_of(request).is_admin else None),
     ]
     context = {
-        "entries": entries[:PAGE_SIZE],
+        "entries": page.lines,
         "problem": problem,
-        "presets": {label: _since(request, span) for label, span in PRESETS.items()},
-        "older": _older(request, entries[:PAGE_SIZE]) if len(entries) > PAGE_SIZE else "",
+        "subjects": [
+            (value, label, _preset(request, "only", value, "kind", "app")) for value, label in _SUBJECTS.items()
+        ],
+        "spans": [
+            (value, label, _preset(request, "last", value, "after", "before"))
+            for value, label in [("", "Any time"), *((name, f"Last {label}") for name, (label, _) in _SPANS.items())]
+        ],
+        "older": _older(request, page.older) if page.older else "",
         "share": "" if problem else _link_to_share(request, selection),
         **filter_bar({k: v for k, v in request.GET.lists() if k in PARSERS and k not in CURSORS}, controls, True),
     }
@@ -83,33 +96,41 @@ def _selection(request: HttpRequest) -> Selection:
     refuse_unknown_filters(request, PARSERS)
     texts = {name: text for name in PARSERS if (text := request.GET.get(name))}
     values = {name: equals(name, name, PARSERS[name]).read(text) for name, text in texts.items()}
-    for name, known in (("only", [value for value, _ in ONLY if value]), ("kind", sorted(tracked_models()))):
+    choices = {"only": [value for value, _ in ONLY if value], "kind": sorted(tracked_models()), "last": list(_SPANS)}
+    for name, known in choices.items():
         if values.get(name, known[0]) not in known:
             raise Refused(f"The filter {name} takes one of {', '.join(known)}, not {values[name][:60]!r}.")
     if len(texts.get("before", "")) == len("2025-03-01T03:10") and values["before"].year < 9999:
         # "To 03:10" includes the whole of that minute.
         values["before"] += timedelta(minutes=1, microseconds=-1)
+    if last := values.pop("last", ""):
+        start = timezone.now() - _SPANS[last][1]
+        values["after"] = max(start, values.get("after", start))
+    if values.pop("cluster", ""):  # the switcher has refused one that is unknown
+        values["clusters"] = tuple(switcher_of(request).asked)
     return Selection(**values, hidden_kinds=kinds_hidden_from(user_of(request).role))
 
 
-def _since(request: HttpRequest, span: timedelta) -> str:
+def _preset(request: HttpRequest, name: str, value: str, *replaced: str) -> str:
     params = request.GET.copy()
-    for name in ("before", *CURSORS):
-        params.pop(name, None)
-    params["after"] = f"{timezone.now() - span:%Y-%m-%dT%H:%M}Z"
-    return f"?{params.urlencode(safe=':')}"
+    for each in (name, *replaced, *CURSORS):
+        params.pop(each, None)
+    if value:
+        params[name] = value
+    return f"{request.path}?{params.urlencode(safe=':')}".removesuffix("?")
 
 
-def _older(request: HttpRequest, shown: list[Entry]) -> str:
+def _older(request: HttpRequest, cursors: dict[str, int]) -> str:
     params = request.GET.copy()
-    for entry in shown:
-        params["below_action" if entry.is_action else "below_event"] = str(entry.pk)
+    for name, value in cursors.items():
+        params[name] = str(value)
     return f"?{params.urlencode()}"
 
 
 def _link_to_share(request: HttpRequest, selection: Selection) -> str:
     """This timeline's URL with absolute times and an end, so that a colleague sees the same, later and elsewhere."""
     params, now = request.GET.copy(), timezone.now().replace(microsecond=0) + timedelta(seconds=1)
+    params.pop("last", None)
     for name, moment in (("after", selection.after), ("before", selection.before or now)):
         if moment:
             params[name] = moment.isoformat().replace("+00:00", "Z")

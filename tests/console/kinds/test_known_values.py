@@ -79,7 +79,7 @@ def test_the_export_of_apps_is_sorted_like_the_page(prod, viewer):
 def test_the_timeline_has_presets_and_its_link_has_an_end(prod, viewer):
     prod.clock.shift(timedelta(minutes=30))
     page = viewer.get("/events/?kind=tasks").context
-    counts = [len(viewer.get(f"/events/{url}").context["entries"]) for url in page["presets"].values()]
+    counts = [len(viewer.get(url).context["entries"]) for _, _, url in page["spans"][1:]]
     assert counts == [0, *3 * [len(page["entries"])]]
     prod.clock.shift(timedelta(minutes=1))
     prod.mesos.launch("later", prod.agents["a"])
