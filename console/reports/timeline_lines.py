@@ -117,9 +117,12 @@ def page_of_lines(selection: Selection, limit: int, *, own: bool = False, name_s
     older = {"below_action" if line.is_action else "below_event": line.pk for line in lines}
     if len(found) <= limit:
         older = older | {"below_event": beyond.pk + 1} if beyond else {}
-    if older and through:
-        older = {"below_event": selection.below_event or through + 1, **older, "through_event": through}
-    return Page(lines, older)
+    kept = {
+        "below_event": selection.below_event or (through and through + 1),
+        "below_action": selection.below_action,
+        "through_event": through,
+    }
+    return Page(lines, older and {name: value for name, value in (kept | older).items() if value})
 
 
 def _version(item: Event | Fold) -> int:
