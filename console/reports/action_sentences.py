@@ -63,6 +63,7 @@ DEEDS = {
     "edit channel": "changed the settings of {it}",
     "test channel": "asked for a test message on {it}",
     "remove channel": "removed {it}",
+    "abandon alerts": "left alerts firing that {it} could not withdraw",
     "write note": "wrote a note on {it}",
     "remove note": "removed a note from {it}",
     "add resource": "added {it}",
