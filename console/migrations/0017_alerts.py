@@ -113,10 +113,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("kind", models.CharField(blank=True, max_length=64)),
+                ("hold", models.BooleanField(default=False)),
                 ("ends_at", models.DateTimeField()),
                 ("reason", models.TextField()),
                 ("author", models.CharField(max_length=150)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_by", models.CharField(blank=True, max_length=150)),
+                ("gone_at", models.DateTimeField(null=True)),
                 (
                     "app",
                     models.ForeignKey(
@@ -124,6 +127,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="silences",
                         to="console.app",
+                    ),
+                ),
+                (
+                    "cloud",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="silences",
+                        to="console.cloud",
                     ),
                 ),
                 (
@@ -145,9 +157,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.AddField(
             model_name="finding",
@@ -208,5 +217,16 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(fields=("channel", "fingerprint"), name="one_alert_per_label_set")
                 ],
             },
+        ),
+        migrations.AddIndex(
+            model_name="silence",
+            index=models.Index(fields=["gone_at", "ends_at"], name="silence_end"),
+        ),
+        migrations.AddConstraint(
+            model_name="silence",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("cloud", None), ("cluster", None), ("kind", ""), _negated=True),
+                name="silence_is_limited",
+            ),
         ),
     ]
