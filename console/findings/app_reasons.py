@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from django.db.models import Count, Q
 from django.utils import timezone
+from msgspec.structs import replace
 
 from console.db.bulk import among
+from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, node_reason
 from console.kinds.finding_clues import Clues, Reason, app_named, suspect, thing
 from console.models.apps import App
 from console.models.clouds import Volume
@@ -46,10 +48,6 @@ class Stranding(NamedTuple):
         return [*volume_reason(self.volume_id), *node_reason(self.node_id)]
 
 
-def node_reason(node_id: int | None) -> Reason:
-    return [suspect("node_not_ready", thing(Node, node_id))] if node_id else []
-
-
 def volume_reason(volume_id: int, *, behind: str = "") -> Reason:
     """A volume's findings, or only those that lie deeper than the kind `behind`."""
     kinds = _OF_A_VOLUME[: _OF_A_VOLUME.index(behind)] if behind else _OF_A_VOLUME
@@ -77,7 +75,18 @@ def clues_of_apps(cluster: Cluster, apps: Sequence[App], causes: dict[int, list[
         return {}
     lost = _lost_tasks(cluster, short)
     strandings = strandings_of(short, min(app.short_since or timezone.now() for app in short))
-    return {app.pk: _clues(app, causes[app.pk], lost[app.pk], strandings[app.pk]) for app in short}
+    early = ahead_of_their_nodes(cluster, {app.name for app in short})
+    checked = cluster.app_definitions.filter(healthy__isnull=False).values_list("framework", "name")
+    marathon_checks = set(checked) if lost else set()
+    found = {}
+    for app in short:
+        since = app.short_since
+        # Marathon's own check misses a dead host's task before Mesos misses the host.
+        if since and lost.get(app.pk) and (app.framework_id, app.name) in marathon_checks:
+            since += LOST_WITH_NODE
+        clues = _clues(app, causes[app.pk], lost.get(app.pk, {}), strandings[app.pk])
+        found[app.pk] = replace(clues, since=since, cause_due=NODE_FOLLOWS_TASKS if app.name in early else 0)
+    return found
 
 
 def _lost_tasks(cluster: Cluster, apps: Sequence[App]) -> dict[int, dict[int, int]]:
@@ -112,7 +121,6 @@ def _clues(app: App, causes: list[Cause], lost: dict[int, int], strandings: list
     return Clues(
         reasons=reasons,
         also=[looping, abandoned],
-        since=app.short_since,
         covers=[app_named(app.cluster_id, app.name)],
         down=[app.name] if is_down else [],
         degraded=[] if is_down else [app.name],
@@ -124,13 +132,14 @@ def _ended_before(app: App) -> bool:
 
 
 def _volume_reasons(app: App, causes: list[Cause], strandings: list[Stranding]) -> Iterator[Reason]:
+    failed_at = app.last_ended_at if app.last_ending == App.Ending.FAILED else None
     stranded = {}
     for each in reversed(strandings):
-        if app.short_since and (each.gone_at or app.short_since) >= app.short_since:
-            # A task that has failed since the volume's release has a reason of its own.
-            has_failed_since = app.last_ending == App.Ending.FAILED and app.last_ended_at is not None
-            if not (has_failed_since and app.last_ended_at > each.opened_at and not each.holds(app.last_ended_at)):
-                stranded[each.volume_id] = each
+        was_over = each.gone_at and app.short_since and each.gone_at < app.short_since
+        # A task that has failed since the volume's release has a reason of its own.
+        has_failed_since = failed_at and failed_at > each.opened_at and not each.holds(failed_at)
+        if not (was_over or has_failed_since):
+            stranded[each.volume_id] = each
     yield from (each.reason for each in stranded.values())
     for cause in causes:
         if cause.nature == "volume" and not (cause.subject and cause.subject.pk in stranded):

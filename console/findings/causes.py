@@ -31,6 +31,8 @@ class Explanations:
         for finding in findings:
             for about in (f"{finding.subject_kind}/{finding.subject_id}", *self.clues[finding.pk].covers):
                 self._suspects.setdefault(suspect(finding.kind, about), finding)
+        for finding in findings:
+            self._inherit_silence(finding)
         self._trails: dict[int, _Trail] = {}
         self.causes = {finding.pk: self._cause_of(finding) for finding in findings}
         self.effects: dict[int, list[Finding]] = defaultdict(list)
@@ -50,6 +52,13 @@ class Explanations:
     def explainers_of(self, finding: Finding) -> tuple[Finding, ...]:
         """The findings that each explain it in full, the nearest first, whether or not they are silent."""
         return self._trail(finding).explainers
+
+    def _inherit_silence(self, finding: Finding) -> None:
+        clues = self.clues[finding.pk]
+        if clues.sums_up and not finding.is_silent:
+            parts = [self._suspects.get(suspect(clues.sums_up, about)) for about in clues.covers]
+            if parts and parts[0] and all(part and part.is_silent for part in parts):
+                finding.silence_id, finding.planned_by_id = parts[0].silence_id, parts[0].planned_by_id
 
     def _cause_of(self, finding: Finding) -> Finding | None:
         # A silent cause would keep its effects from being sent, and a silent effect would make its cause more severe.

@@ -102,14 +102,16 @@ def _set_causes(findings: list[Finding], run: RuleRun | None) -> None:
         finding.harm, finding.services = harm_of(services), names_of(services)
         finding.rank = min(ranks[each.pk] for each in (finding, *effects))
         finding.severity = Severity.values[finding.rank]
-    nodes_changed = bool(
-        run and any(finding.awaits_cause for finding in findings) and changes.any_since(run.version, [Node.KIND])
-    )
     for finding in findings:
         finding.cause_id = cause.pk if (cause := found.causes[finding.pk]) else None
-        if finding.awaits_cause and run:
-            is_unexplained = not cause and bool(found.clues[finding.pk].reasons)
-            finding.awaits_cause = is_unexplained and _cause_may_follow(finding, run, nodes_changed)
+    if run and (awaiting := [finding for finding in findings if finding.awaits_cause]):
+        nodes_changed = changes.any_since(run.version, [Node.KIND])
+        # An effect waits with its cause, so causes go first.
+        for finding in sorted(awaiting, key=lambda each: bool(each.cause_id)):
+            cause, clues = found.causes[finding.pk], found.clues[finding.pk]
+            is_due = _is_younger(finding, timedelta(seconds=clues.cause_due))
+            may_follow = bool(clues.reasons) and (is_due or _cause_may_be_unseen(finding, run, nodes_changed))
+            finding.awaits_cause = cause.awaits_cause if cause else may_follow
 
 
 def _has_got_worse(cause: Finding, found: Explanations, ranks: dict[int, int]) -> bool:
@@ -128,10 +130,14 @@ def _has_got_worse(cause: Finding, found: Explanations, ranks: dict[int, int]) -
     return False
 
 
-def _cause_may_follow(finding: Finding, run: RuleRun, nodes_changed: bool) -> bool:
+def _cause_may_be_unseen(finding: Finding, run: RuleRun, nodes_changed: bool) -> bool:
     """Whether the rule that would find its cause may not have seen yet what its own rule saw."""
     if nodes_changed and finding.opened_at >= run.began_at:
         return True
     cluster = finding.cluster_id or getattr(finding, "node_cluster", None)
     was_ruled = not cluster or any(isinstance(each, Cluster) and each.pk == cluster for each in run.sources)
-    return not was_ruled and abs(timezone.now() - finding.opened_at) < LONGEST_WAIT_FOR_CAUSE
+    return not was_ruled and _is_younger(finding, LONGEST_WAIT_FOR_CAUSE)
+
+
+def _is_younger(finding: Finding, age: timedelta) -> bool:
+    return abs(timezone.now() - finding.opened_at) < age

@@ -1,12 +1,66 @@
 """What several rules need to know of the nodes that are lost."""
 
-from django.db.models import F
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
 
+from django.db.models import F, Q
+from django.utils import timezone
+
+from console.db.bulk import among
+from console.kinds.finding_clues import Reason, suspect, thing
+from console.models.clusters import Cluster
+from console.models.held_tasks import LOST_WITH_NODE
+from console.models.nodes import Node
 from console.models.operations import Operation
+from console.routes.inputs import OUT_OF_CONTACT
+
+NODE_FOLLOWS_TASKS = 30
+"""Seconds. The event stream tells of lost tasks at once, and of their host only at the next poll."""
+NODE_FOLLOWS_SERVER = 120
+"""Seconds. Mesos misses the agent of a stopped server after about 75, and is then polled."""
+
+_GIVEN_UP = ("TASK_UNREACHABLE", "TASK_LOST", "TASK_GONE", "TASK_GONE_BY_OPERATOR")
+
+
+class LostNode(NamedTuple):
+    pk: int
+    name: str
+    zone: str
+    lost_at: datetime
+    last_ready_at: datetime
+
+
+def node_reason(node_id: int | None) -> Reason:
+    return [suspect("node_not_ready", thing(Node, node_id))] if node_id else []
 
 
 def recovered_nodes() -> set[int]:
     """Those that are still down, but fenced, and whose apps were well again when their recovery ended."""
     done = Operation.objects.filter(kind=Operation.Kind.RECOVER, state=Operation.State.SUCCEEDED)
-    this_time = done.filter(created_at__gte=F("node__ready_since")).exclude(node__ready="true")
+    this_time = done.filter(created_at__gte=F("node__ready_since")).exclude(node__ready=Node.Ready.TRUE)
     return set(this_time.values_list("node", flat=True))
+
+
+def lost_together(cluster: Cluster) -> list[list[LostNode]]:
+    """The groups of several nodes that were seen to go, each soon after the one before."""
+    lost = cluster.nodes.filter(
+        ready__in=(Node.Ready.FALSE, Node.Ready.UNKNOWN), last_ready_at__isnull=False, gone_at=None
+    )
+    groups: list[list[LostNode]] = []
+    for row in lost.order_by("ready_since", "name").values_list("pk", "name", "zone", "ready_since", "last_ready_at"):
+        node = LostNode._make(row)
+        if not groups or node.lost_at - groups[-1][-1].lost_at > LOST_WITH_NODE:
+            groups.append([])
+        groups[-1].append(node)
+    return [group for group in groups if len(group) > 1]
+
+
+def ahead_of_their_nodes(cluster: Cluster, app_names: Collection[str]) -> set[str]:
+    """Those of the apps that Mesos has just lost a task of, on a node that is not yet known to be lost."""
+    if not app_names:
+        return set()
+    is_open, just_ended = Q(ended_at=None, gone_at=None), Q(ended_at__gte=timezone.now() - LOST_WITH_NODE)
+    cut_off = ((is_open | just_ended) & Q(state__in=_GIVEN_UP)) | (is_open & Q(agent__state__in=OUT_OF_CONTACT))
+    tasks = cluster.tasks.filter(cut_off, app__in=among(app_names), node__ready=Node.Ready.TRUE)
+    return set(tasks.values_list("app", flat=True))

@@ -22,6 +22,10 @@ class Clues(msgspec.Struct, frozen=True, omit_defaults=True):
     """It explains nothing that had begun by then. The first value that is stored stays."""
     covers: Sequence[str] = ()
     """What it can be suspected for besides its subject, each made by `thing` or `app_named`."""
+    sums_up: str = ""
+    """The kind of finding that each thing it covers has. It is silent while all of those are."""
+    cause_due: int = 0
+    """For how many seconds it waits to be sent, because its cause is about to be seen."""
     down: Sequence[str] = ()
     """The names of the apps that it shows to be out of service."""
     degraded: Sequence[str] = ()

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
+from console.kinds.finding_clues import Clues, stale
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import row_url
 from console.models.clusters import Cluster
@@ -24,4 +25,5 @@ def agent_without_server(cluster: Cluster) -> Iterator[Problem]:
     for node in nodes.only("name", "cluster", "server", "match_reason"):
         why = "Its server was deleted." if node.server_id else node.match_reason
         message = f"{node} has a Mesos agent, but no server in {cluster.cloud}. {why}".strip()
-        yield Problem(node, Severity.LOW, message, Link("Pin its server", row_url("nodes", node.pk, "pin")))
+        action = Link("Pin its server", row_url("nodes", node.pk, "pin"))
+        yield Problem(node, Severity.LOW, message, action, clues=Clues(reasons=[stale(cluster.cloud)]))

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from django.conf import settings
 
 from console.db.bulk import among
+from console.kinds.finding_clues import Clues, suspect
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import row_url
 from console.models.clouds import Cloud, Volume
@@ -37,7 +39,8 @@ def attachment_mismatch(cloud: Cloud) -> Iterator[Problem]:
         # What an operation has read since the last poll is of one side alone.
         overtaken = volume.read_at and cloud.last_success and volume.read_at > cloud.last_success
         in_doubt = cloud.stale or volume.missing_since or volume.unconfirmed_request
-        yield undecided(volume) if in_doubt or overtaken or volume.pk in busy else problem
+        clues = Clues(reasons=[[suspect("volume_operation_stuck", volume)]])
+        yield undecided(volume) if in_doubt or overtaken or volume.pk in busy else replace(problem, clues=clues)
 
 
 def _between_nova_and_cinder(cloud: Cloud, disputed: list[Disagreement]) -> Iterator[Problem]:

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from console.kinds.finding_clues import Clues, stale
 from console.kinds.finding_rule import Link, Problem, link_to, rule
 from console.models.clusters import Cluster
 from console.models.findings import Severity
@@ -30,4 +31,5 @@ def balancer_out_of_step(cluster: Cluster) -> Iterator[Problem]:
             f"{balancer}: {'Its changes are taking a long time.' if changing else balancer.message}",
             Link("See its members", balancer.get_absolute_url()),
             [link_to(cluster), link_to(balancer.cloud)],
+            clues=Clues(reasons=[stale(balancer.cloud)]),
         )

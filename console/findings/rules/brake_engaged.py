@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from console.kinds.finding_clues import Clues, suspect
 from console.kinds.finding_rule import Link, Problem, link_to, rule
 from console.links import row_url
 from console.models.clusters import Cluster
@@ -20,6 +21,7 @@ def brake_engaged(cluster: Cluster) -> Iterator[Problem]:
         return
     not_ready, size = retirement.count_not_ready(cluster)
     held = list(retirement.confirmed_gone(cluster).filter(retirement_approved=False))
+    only_node = [suspect("node_not_ready", node) for node in cluster.nodes.filter(gone_at=None)] if size == 1 else []
     yield Problem(
         cluster,
         Severity.HIGH,
@@ -27,4 +29,5 @@ def brake_engaged(cluster: Cluster) -> Iterator[Problem]:
         f"{counted(len(held), 'retirement')}.",
         Link("Review", row_url("clusters", cluster.name, "nodes")),
         [link_to(node) for node in held],
+        clues=Clues(reasons=[[suspect("nodes_lost", cluster), suspect("zone_lost", cluster), *only_node]]),
     )

@@ -1,10 +1,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Max, Q
 from django.utils import timezone
 
+from console.findings.lost_nodes import node_reason
+from console.kinds.finding_clues import Clues, app_named
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.models.apps import App
 from console.models.clusters import Cluster
@@ -18,6 +21,7 @@ ABSENT = {
     Framework.State.INACTIVE.value: "is inactive, and gets no offers",
     Framework.State.AWAITED.value: "has not registered with Mesos's new leader",
 }
+_MOST_POLLS = 100
 
 
 @rule(
@@ -47,8 +51,11 @@ def framework_gone(cluster: Cluster) -> Iterator[Problem]:
     events = Event.objects.filter(kind=Framework.KIND, object_id__in=apps_of)
     recent = events.filter(at__range=((seen_at or timezone.now()) - settings.APP_GRACE, timezone.now()))
     within_grace = set(recent.values_list("object_id", flat=True))
+    left_at = dict(events.values_list("object_id").annotate(Max("at")))
+    polls = list(cluster.runs().filter(error="").values_list("finished_at", flat=True)[:_MOST_POLLS])
+    hosts = dict(cluster.nodes.filter(name__in=away.values("hostname")).values_list("name", "pk"))
     for framework in away.filter(pk__in=apps_of):
-        if cluster.tasks_in_doubt or framework.pk in within_grace:
+        if cluster.tasks_in_doubt or (framework.pk in within_grace and not framework.has_ended):
             yield undecided(framework)
             continue
         own = apps_of[framework.pk]
@@ -58,4 +65,14 @@ def framework_gone(cluster: Cluster) -> Iterator[Problem]:
         else:
             message = f"{framework} {ABSENT[framework.state]}. Nothing replaces the tasks of its {listed}."
         action = Link("See the framework", framework.get_absolute_url())
-        yield Problem(framework, Severity.HIGH, message, action, list(map(link_to, own)))
+        clues = Clues(
+            reasons=[node_reason(hosts.get(framework.hostname))],
+            since=left_at.get(framework.pk),
+            explains_after=_last_poll_before(left_at.get(framework.pk), polls),
+            covers=[app_named(cluster.pk, app.name) for app in own] if framework.has_ended else [],
+        )
+        yield Problem(framework, Severity.HIGH, message, action, list(map(link_to, own)), clues=clues)
+
+
+def _last_poll_before(moment: datetime | None, polls: list[datetime | None]) -> datetime | None:
+    return max((end for end in polls if moment and end and end < moment), default=None)

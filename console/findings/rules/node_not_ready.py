@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from django.db.models import F, Q
 
-from console.kinds.finding_clues import Clues
+from console.kinds.finding_clues import Clues, stale, suspect
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import list_url, maintenance_url, row_url
 from console.models.clusters import Cluster
@@ -13,7 +13,7 @@ from console.models.operations import Operation
 from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
 from console.nodes.node_plan import CONNECTED
-from console.nodes.readiness import STARTING
+from console.nodes.readiness import NO_AGENT, STARTING
 from console.words import counted, some_of
 
 
@@ -64,7 +64,9 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         if recovery and recovery.state == Operation.State.SUCCEEDED:
             severity, message = Severity.LOW, f"It has been recovered, and is still out of service. {message}"
         remedy = _remedy(node, bool(its_volumes or its_tasks), recovery)
-        clues = Clues(explains_after=node.last_ready_at)
+        unread = stale(cluster) if node.ready_reason == NO_AGENT else []
+        reason = [suspect("zone_lost", node), suspect("nodes_lost", node), *unread]
+        clues = Clues(reasons=[reason], explains_after=node.last_ready_at)
         yield Problem(node, severity, message, remedy, its_volumes + its_tasks, clues=clues)
 
 

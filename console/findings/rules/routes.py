@@ -2,7 +2,7 @@ from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 
-from console.findings.app_reasons import node_reason
+from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, node_reason
 from console.kinds.finding_clues import Clues, app_named, suspect
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import row_url
@@ -23,11 +23,16 @@ def _see(route: Route) -> Link:
     return Link("See the route", route.get_absolute_url())
 
 
-def _outage(route: Route, hosts: Iterable[int]) -> Clues:
+def _outage(route: Route, hosts: Iterable[int], is_ahead: bool) -> Clues:
     """A route fails at once, and its app has a finding only after the grace. Until then its hosts explain it."""
     down, looping = (suspect(kind, app_named(route.cluster_id, route.app)) for kind in ("app_down", "crash_loop"))
+    framework = [suspect("framework_gone", app_named(route.cluster_id, route.app))]
     reasons = [[down, *node_reason(pk), looping] for pk in hosts]
-    return Clues(reasons=reasons or [[down, looping]], down=[route.app] if reasons or not route.stopped else [])
+    return Clues(
+        reasons=reasons or [[down, looping, *framework]],
+        cause_due=NODE_FOLLOWS_TASKS if is_ahead else 0,
+        down=[route.app] if reasons or not route.stopped else [],
+    )
 
 
 @rule(
@@ -41,6 +46,7 @@ def _outage(route: Route, hosts: Iterable[int]) -> Clues:
 def route_down(cluster: Cluster) -> Iterator[Problem]:
     routes = list(Route.objects.filter(cluster=cluster, state=Route.State.DOWN, gone_at=None))
     lost_hosts = doubts.lost_hosts(routes)
+    early = ahead_of_their_nodes(cluster, {route.app for route in routes})
     for route in routes:
         members, hosts = route.left_out_members, lost_hosts[route.pk]
         if members:
@@ -54,7 +60,14 @@ def route_down(cluster: Cluster) -> Iterator[Problem]:
         links += [Link(member.task_id, row_url("tasks", member.task_pk)) for member in members]
         severity = Severity.MEDIUM if route.stopped and not hosts else Severity.HIGH
         message = " ".join(filter(None, [f"Nothing serves {route.rule[:200]}.", doubts.lost_with(hosts), cause]))
-        yield Problem(route, severity, message, _see(route), links, clues=_outage(route, (host.pk for host in hosts)))
+        yield Problem(
+            route,
+            severity,
+            message,
+            _see(route),
+            links,
+            clues=_outage(route, (host.pk for host in hosts), route.app in early),
+        )
 
 
 @rule(
@@ -71,7 +84,7 @@ def route_in_doubt(cluster: Cluster) -> Iterator[Problem]:
         hosts = {each.node_pk: each.node or "" for each in route.serving_members if each.node_pk}
         links = [Link(name, row_url("nodes", pk)) for pk, name in hosts.items()]
         message = f"{route.rule[:200]} may be down. {doubts.contact_doubt(route)}"
-        yield Problem(route, Severity.HIGH, message, _see(route), links, clues=_outage(route, hosts))
+        yield Problem(route, Severity.HIGH, message, _see(route), links, clues=_outage(route, hosts, bool(hosts)))
 
 
 @rule(

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from console.kinds.finding_clues import Clues, stale, suspect
 from console.kinds.finding_rule import Link, Problem, rule, undecided
 from console.models.clusters import Cluster
 from console.models.findings import Severity
@@ -25,9 +26,12 @@ def stale_marathon(cluster: Cluster) -> Iterator[Problem]:
     if cluster.marathon_readings > cluster.marathon_settled:
         yield undecided(cluster)
     elif lasted >= LASTS:
+        own = cluster.frameworks.filter(framework_id=cluster.marathon_framework_id)
+        gone = [suspect("framework_gone", framework) for framework in own]
         yield Problem(
             cluster,
             Severity.HIGH if lasted >= SERIOUS_AFTER else Severity.MEDIUM,
             f"What is wanted of the apps of {cluster} may be out of date. {cluster.marathon_error}",
             Link("Check and sync", cluster.get_absolute_url()),
+            clues=Clues(reasons=[[*gone, *stale(cluster)]], explains_after=cluster.marathon_read_at),
         )

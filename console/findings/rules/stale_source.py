@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, rule
 from console.models.findings import Severity
 from console.models.sources import Source
@@ -26,4 +27,5 @@ def stale_source(source: Source) -> Iterator[Problem]:
         Severity.HIGH if serious else Severity.MEDIUM,
         f"{source} cannot be synced. {source.last_error}" if source.last_error else f"Syncs of {source} are overdue.",
         Link("Check and sync", source.get_absolute_url()),
+        clues=Clues(explains_after=source.last_success),
     )

@@ -7,7 +7,8 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from console.findings.app_reasons import node_reason, volume_reason
+from console.findings.app_reasons import volume_reason
+from console.findings.lost_nodes import node_reason
 from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import row_url

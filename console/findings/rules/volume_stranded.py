@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
-from console.findings.app_reasons import node_reason, volume_reason
-from console.findings.lost_nodes import recovered_nodes
+from console.findings.app_reasons import volume_reason
+from console.findings.lost_nodes import NODE_FOLLOWS_SERVER, node_reason, recovered_nodes
 from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule
 from console.links import maintenance_url, row_url
@@ -81,7 +81,9 @@ def _problem(
     if node_id in recovered:
         severity = Severity.LOW
     # The cloud may tell of a stopped server before Mesos misses its agent.
+    is_ahead = node and node.ready == Node.Ready.TRUE and node.from_mesos and server.is_off
     clues = Clues(
+        cause_due=NODE_FOLLOWS_SERVER if is_ahead else 0,
         reasons=[[*node_reason(node_id), *volume_reason(volume.pk, behind="volume_stranded")]],
         since=node.ready_since if node and node.ready != Node.Ready.TRUE else None,
     )

@@ -4,6 +4,8 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from console.findings.app_reasons import volume_reason
+from console.kinds.finding_clues import Clues, stale
 from console.kinds.finding_rule import Link, Problem, rule
 from console.models.clouds import Cloud
 from console.models.findings import Severity
@@ -28,4 +30,8 @@ def volume_stuck(cloud: Cloud) -> Iterator[Problem]:
             continue
         message = f"{volume} has been {volume.status} since {volume.status_since:%Y-%m-%d %H:%M} UTC."
         node_id = next((place.node.pk for place in location.places if place.node), None)
-        yield Problem(volume, Severity.HIGH, message, Link("Diagnose", volume.get_absolute_url()), node_id=node_id)
+        # While the cloud cannot be read, a status lasts only in the mirror.
+        reason = [*volume_reason(volume.pk, behind="volume_stuck"), *stale(cloud)]
+        clues = Clues(reasons=[reason], since=volume.status_since and volume.status_since + patience)
+        action = Link("Diagnose", volume.get_absolute_url())
+        yield Problem(volume, Severity.HIGH, message, action, node_id=node_id, clues=clues)
