@@ -5,7 +5,7 @@ from django.db.models import Q
 from console.kinds import filters
 from console.kinds.base import Field, Kind, MenuEntry
 from console.kinds.finding_rule import all_rules
-from console.models.findings import Finding
+from console.models.findings import NOT_SILENT, Finding
 
 
 def explanation_of(finding: Finding) -> str:
@@ -41,11 +41,20 @@ FINDINGS = Kind(
         Field("cause", int, path="cause_id", null=True),
         Field("harm", int),
         Field("services", list),
+        Field("silence", int, path="silence_id", null=True),
+        Field("planned_by", int, path="planned_by_id", null=True),
         Field("gone_at", datetime, null=True),
     ],
     [
         filters.contains("q", "subject", "message", "title"),
         filters.present("has_cause", "cause_id"),
+        filters.Filter(
+            "silent",
+            lambda wanted: ~NOT_SILENT if wanted else NOT_SILENT,
+            lambda row, wanted: row.is_silent == wanted,
+            filters.parse_flag,
+            "Whether a silence covers it, or a drain or rollout is meant to bring it about.",
+        ),
         filters.Filter(
             "cluster",
             lambda name: Q(cluster__name=name) | Q(node__cluster__name=name),

@@ -1,5 +1,6 @@
 """One tile for each node, coloured by state or by load."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,13 +36,14 @@ class NodeMap:
     left_out: int
 
 
-def node_map(by_load: bool) -> NodeMap:
+def node_map(by_load: bool, clusters: Collection[str] = ()) -> NodeMap:
     """The map of nodes, with a tile for each, and a count of those that did not fit.
 
     Where there are too many nodes, those in trouble are shown, and then the busiest or the first by name.
     """
-    nodes = Node.objects.filter(gone_at=None)
-    loads = _loads() if by_load else {}
+    within = Q(cluster__name__in=clusters) if clusters else Q()
+    nodes = Node.objects.filter(within, gone_at=None)
+    loads = _loads(within) if by_load else {}
     troubled = nodes.exclude(Q(ready="true") & ~Q(agent_state__in=OUT_OF_SERVICE))
     tiles = _tiles(troubled.order_by("ready")[:MAX_TILES], loads)
     room = MAX_TILES - len(tiles)
@@ -63,8 +65,8 @@ def _condition(ready: str, agent_state: str) -> tuple[str, str]:
     return tone_of(word), word
 
 
-def _loads() -> dict[int, float]:
+def _loads(within: Q) -> dict[int, float]:
     """The busiest nodes' loads by node key: the share of CPUs or of memory in use, whichever is higher."""
-    agents = Agent.objects.filter(gone_at=None, node__isnull=False).exclude(state=Agent.State.UNREACHABLE)
+    agents = Agent.objects.filter(within, gone_at=None, node__isnull=False).exclude(state=Agent.State.UNREACHABLE)
     load = Greatest(*(Sum(f"used_{name}") / Greatest(Sum(name), 0.001) for name in ("cpus", "mem")))
     return dict(agents.values_list("node_id").annotate(load=load).order_by("-load", "node_id")[:MAX_TILES])

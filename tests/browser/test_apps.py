@@ -1,5 +1,7 @@
 """From the demo's overview: which services are down and why, with no click, and scaling one, with three."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,8 +12,8 @@ pytestmark = pytest.mark.real
 
 def test_which_services_are_down_and_why(home):
     with within(home, clicks=0):
-        row = home.locator("#unwell li").filter(has=home.get_by_role("link", name="orders-db", exact=True))
-        shows(row, "down", "0 of 1 available", "data-01", "orders-db-data")
+        row = home.locator("#causes > li").filter(has_text=re.compile("Down:.*orders-db"))
+        shows(row, "Node not ready", "data-01", "orders-db-data")
         expect(row).to_be_in_viewport()
     row.get_by_role("link", name="orders-db", exact=True).click()
     shows(home.locator("#verdict"), "No instance is available", "data-01", "orders-db-data")

@@ -36,7 +36,7 @@ def search(page, text):
 
 
 def problem(page, text):
-    return page.locator("#problems li").filter(has_text=text)
+    return page.locator("#causes > li").filter(has_text=text)
 
 
 def card(page, heading):
@@ -68,8 +68,8 @@ def test_1_what_was_on_the_dead_host(home):
 
 def test_2_get_the_dead_database_serving_again(home, demo):
     with within(home, clicks=3):
-        database = home.locator("#unwell li").filter(has_text="orders-db")
-        database.get_by_role("link", name="Recover its host").click(timeout=180_000)
+        host = problem(home, "Node not ready").filter(has_text=re.compile("Down:.*orders-db"))
+        host.get_by_role("link", name="Recover").click(timeout=180_000)
         shows(home.locator("#fence"), "data-01 is ACTIVE", "stopped first")
         shows(home.locator("#volumes"), "orders-db-data", "released", "rexray")
         home.get_by_role("button", name="Stop data-01 and recover").click()
@@ -104,7 +104,7 @@ def test_5_learn_why_a_deployment_has_no_route(home):
 
 def test_6_find_why_a_service_is_crash_looping(home):
     with within(home, clicks=2):
-        problem(home, "crash-looping").get_by_role("link", name="invoice-worker").click()
+        problem(home, "crash-looping").get_by_role("link", name="invoice-worker").first.click()
         shows(card(home, "Failures by reason"), "Container exited with status 1", "First")
         shows(card(home, "Failures by node"), ".shop.internal")
         shows(home.locator("main"), "KeyError: 'tax_table'")

@@ -1,4 +1,8 @@
+from dataclasses import fields, replace
+from typing import Any
+
 from django import forms
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -6,19 +10,40 @@ from django.views.decorators.http import require_POST, require_safe
 
 from console.errors import Refused
 from console.findings import handling
+from console.kinds.base import Kind, Params
+from console.kinds.filters import Filter
 from console.kinds.finding_rule import all_rules
 from console.kinds.findings import FINDINGS, explanation_of
 from console.models.findings import Finding, Severity
 from console.models.users import Role
+from console.reports import problems
 from console.web.access import actor_of, requires
-from console.web.lists import Control, cluster_control, list_page
+from console.web.lists import EXPORTS, YES_NO, Control, list_page
+from console.web.switcher import switcher_of
 
 SNOOZES = {1: "1 hour", 4: "4 hours", 24: "1 day", 168: "1 week", 720: "30 days"}
+_SHOWN_EFFECTS = 20
 
 
 class HandlingForm(forms.Form):
     note = forms.CharField(max_length=handling.LONGEST_NOTE, required=False)
     hours = forms.FloatField(required=False)
+
+
+class _FoldedKind(Kind):
+    def select(self, params: Params) -> QuerySet[Any]:
+        return problems.folded(super().select(params))
+
+
+# The API keeps its order, and its narrower filter `cluster`, which a watch can replay.
+_LISTED = replace(
+    FINDINGS,
+    filters=[*FINDINGS.filters, Filter("cluster", lambda name: problems.of_clusters([name]), None)],
+    order=problems.PRESSING_FIRST,
+    join=problems.JOINED,
+    computed=problems.annotations,
+)
+_FOLDED = _FoldedKind(**{field.name: getattr(_LISTED, field.name) for field in fields(Kind)})
 
 
 @require_safe
@@ -27,16 +52,27 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
         Control("severity", "Severity", Severity.values),
         Control("kind", "Kind", sorted(((kind, rule.title) for kind, rule in all_rules().items()), key=lambda o: o[1])),
         Control("state", "State", [state for state in Finding.State.values if state != Finding.State.CLOSED]),
-        cluster_control(),
+        Control("silent", "Silent", YES_NO),
         Control("gone", "Closed", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
     ]
-    return list_page(request, FINDINGS, "findings/list.html", controls)
+    kind = _LISTED if request.GET.get("export") in EXPORTS else _FOLDED
+    context = {"several_sources": switcher_of(request).has_namesakes}
+    return list_page(request, kind, "findings/list.html", controls, context, join=["cause"])
 
 
 @require_safe
 def finding_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    finding = get_object_or_404(FINDINGS.rows(), pk=pk)
-    context = {"object": finding, "explanation": explanation_of(finding), "snoozes": SNOOZES}
+    finding = get_object_or_404(problems.all_findings().select_related("cause", "node"), pk=pk)
+    # A closed finding shows what it explained to the last.
+    effects = problems.all_findings().filter(cause=finding, **{} if finding.gone_at else {"gone_at": None})
+    context = {
+        "object": finding,
+        "explanation": explanation_of(finding),
+        "snoozes": SNOOZES,
+        "effects": effects.order_by(*problems.EFFECTS_ORDER)[:_SHOWN_EFFECTS],
+        "effect_kinds": effects.values("kind", "title").annotate(count=Count("pk")).order_by("-count", "title"),
+        "several_sources": switcher_of(request).has_namesakes,
+    }
     return render(request, "findings/detail.html", context)
 
 

@@ -5,7 +5,7 @@ from html import escape
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -13,25 +13,27 @@ from django.utils.safestring import SafeString, mark_safe
 from django.views.decorators.http import require_safe
 
 from console.db.once import reading_once
-from console.kinds import kinds_hidden_from
-from console.kinds.apps import UNWELL
+from console.kinds import all_kinds, kinds_hidden_from
+from console.kinds.belonging import Sources, sources_by_row
 from console.links import row_url
 from console.mirror.schedule import all_sources
 from console.models.apps import App
+from console.models.base import Tracked
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
-from console.models.findings import Finding, Severity
+from console.models.findings import NOT_SILENT, Finding, Severity
 from console.models.mesos import Task
 from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
-from console.reports import app_health, timeline, usage
+from console.reports import app_health, problems, timeline, usage
 from console.reports.node_map import OUT_OF_SERVICE, Tile, node_map
 from console.reports.timeline_lines import Line, page_of_lines
 from console.web.access import user_of
-from console.web.switcher import switcher_of
+from console.web.switcher import Switcher, switcher_of
 
 SHOWN_PROBLEMS = 10
 _SHOWN_APPS = 8
+_SHOWN_QUIET = 5
 SHOWN_OPERATIONS = 5
 SHOWN_ENTRIES = 13
 MARKS = {"bad": "✕", "warn": "?", "idle": "–", "good": ""}
@@ -43,18 +45,20 @@ def overview(request: HttpRequest) -> HttpResponse:
     sources = all_sources()
     if not sources:
         return render(request, "overview/first_steps.html")
-    by_load = request.GET.get("map") == "load"
-    nodes, used = node_map(by_load), usage.current_usage()
-    apps = _apps()
+    switcher, by_load = switcher_of(request), request.GET.get("map") == "load"
+    names, shown = switcher.names, switcher.shown_sources
+    sources = [source for source in sources if source in shown]
+    nodes, used = node_map(by_load, names), usage.current_usage()
     context = {
-        **apps,
-        **_problems([row.app for row in apps["unwell"]]),
+        **_apps(names),
+        **_problems(names),
+        "several_sources": switcher.has_namesakes,
         "doubts": app_health.doubts([source for source in sources if isinstance(source, Cluster)]),
-        "operations": Operation.objects.filter(state__in=UNFINISHED).order_by("-pk")[:SHOWN_OPERATIONS],
+        "operations": _under_way(switcher),
         "sources": sorted(sources, key=lambda source: (source.freshness == "fresh", source.KIND != Cluster.KIND)),
         "unsynced": [source for source in sources if source.freshness != "fresh"],
         "usage": [(source, used[source.pk]) for source in sources if isinstance(source, Cluster) and source.pk in used],
-        "counts": _counts(),
+        "counts": _counts(names),
         "by_load": by_load,
         "maps": [
             (name, _tiles(list(tiles), by_load)) for name, tiles in groupby(nodes.tiles, lambda tile: tile.cluster)
@@ -65,40 +69,57 @@ def overview(request: HttpRequest) -> HttpResponse:
     return render(request, "overview/page.html", context)
 
 
+def _under_way(switcher: Switcher) -> list[tuple[Operation, Sources | None]]:
+    unfinished = _narrowed(Operation, switcher.names).filter(state__in=UNFINISHED)
+    operations = list(unfinished.order_by("-pk")[:SHOWN_OPERATIONS])
+    sources = sources_by_row(Operation, [each.pk for each in operations]) if switcher.has_namesakes else {}
+    return [(each, sources.get(each.pk)) for each in operations]
+
+
 def _recent(request: HttpRequest) -> list[Line]:
     switcher, hidden = switcher_of(request), kinds_hidden_from(user_of(request).role)
     selection = timeline.Selection(only="no-workload", hidden_kinds=hidden, clusters=tuple(switcher.names))
     return page_of_lines(selection, SHOWN_ENTRIES, name_sources=switcher.has_namesakes).lines
 
 
-def _apps() -> dict[str, Any]:
-    counts = app_health.count_apps(App.objects.all())
-    total = counts[App.State.DOWN] + counts[App.State.DEGRADED]
-    unwell = app_health.unwell_apps(_SHOWN_APPS) if total else []
-    return {"app_counts": counts, "unwell": unwell, "more_unwell": max(total - _SHOWN_APPS, 0)}
+def _narrowed(model: type[Tracked], clusters: list[str]) -> QuerySet[Any]:
+    """The rows that its kind's list shows for these clusters, so that a count is that of the page that it leads to."""
+    of_cluster = all_kinds()[model.KIND].all_filters["cluster"].query
+    return model._default_manager.filter(Q(*map(of_cluster, clusters), _connector=Q.OR))
 
 
-def _problems(shown: list[App]) -> dict[str, Any]:
-    # An unwell app has a row of its own, which says all that its finding does, and leads to its failures.
-    repeated = Q(kind__in=app_health.ALARMS, subject_id__in=App.objects.filter(UNWELL).values("pk"))
-    current = Finding.objects.filter(gone_at=None).exclude(repeated | app_health.crash_loops_of(shown))
-    unhandled = current.filter(state=Finding.State.OPEN)
-    urgent = unhandled.exclude(severity=Severity.LOW)
+def _apps(clusters: list[str]) -> dict[str, Any]:
+    apps = _narrowed(App, clusters)
+    counts = app_health.count_apps(apps)
+    unwell = counts[App.State.DOWN] + counts[App.State.DEGRADED]
+    unreported = app_health.unreported(apps)[:_SHOWN_APPS] if unwell else []
+    return {"app_counts": counts, "unwell_count": unwell, "unreported": unreported}
+
+
+def _problems(clusters: list[str]) -> dict[str, Any]:
+    current = problems.all_findings().filter(problems.of_clusters(clusters) if clusters else Q(), gone_at=None)
+    causes, pressing = problems.folded(current).order_by(*problems.PRESSING_FIRST), problems.CALLS_FOR_ACTION
+    low = Q(severity=Severity.LOW)
+    urgent = pressing & ~low
+    # What somebody has in hand stays in sight while a service suffers from it.
+    quiet = (~NOT_SILENT & ~low) | Q(planned_by__isnull=False) | Q(silence__hold=True) | (~pressing & Q(harm__gt=0))
+    tallies = {"urgent": urgent, "minor": pressing & low, "quiet": quiet, "handled": ~Q(state=Finding.State.OPEN)}
+    counts = causes.aggregate(**{name: Count("pk", filter=which) for name, which in tallies.items()})
+    minor = problems.leading(current).filter(pressing & low).values("kind", "title").annotate(count=Count("pk"))
     return {
-        "problems": urgent.order_by("rank", "-pk")[:SHOWN_PROBLEMS],
-        "more_problems": max(urgent.count() - SHOWN_PROBLEMS, 0),
-        "minor": unhandled.filter(severity=Severity.LOW)
-        .values("kind", "title")
-        .annotate(count=Count("pk"))
-        .order_by("title"),
-        "handled": current.exclude(state=Finding.State.OPEN).count(),
+        "problems": causes.filter(urgent)[:SHOWN_PROBLEMS] if counts["urgent"] else [],
+        "more_problems": max(counts["urgent"] - SHOWN_PROBLEMS, 0),
+        "quiet": causes.filter(quiet)[:_SHOWN_QUIET] if counts["quiet"] else [],
+        "more_quiet": max(counts["quiet"] - _SHOWN_QUIET, 0),
+        "minor": minor.order_by("title") if counts["minor"] else [],
+        "handled": counts["handled"],
     }
 
 
-def _counts() -> dict[str, int]:
+def _counts(clusters: list[str]) -> dict[str, int]:
     nodes = Counter[str]()
     for ready, state, count in (
-        Node.objects.filter(gone_at=None).values_list("ready", "agent_state").annotate(Count("pk"))
+        _narrowed(Node, clusters).filter(gone_at=None).values_list("ready", "agent_state").annotate(Count("pk"))
     ):
         nodes["nodes"] += count
         if ready == "true":
@@ -107,9 +128,9 @@ def _counts() -> dict[str, int]:
             )
     return {
         **{name: nodes[name] for name in ("nodes", "in_service", "out_of_service", "awaited")},
-        "tasks": Task.objects.filter(state="TASK_RUNNING", gone_at=None).count(),
-        "servers": Server.objects.filter(gone_at=None).count(),
-        "volumes": Volume.objects.filter(gone_at=None).count(),
+        "tasks": _narrowed(Task, clusters).filter(state="TASK_RUNNING", gone_at=None).count(),
+        "servers": _narrowed(Server, clusters).filter(gone_at=None).count(),
+        "volumes": _narrowed(Volume, clusters).filter(gone_at=None).count(),
     }
 
 

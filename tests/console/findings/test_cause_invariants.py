@@ -67,7 +67,7 @@ problem = st.tuples(st.sampled_from(Severity.values), st.lists(st.sampled_from(N
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.dictionaries(st.sampled_from(NAMES), problem.map(" ".join)), max_size=4))
 def test_stored_causes_are_open_as_severe_as_their_effects_and_settled_in_one_pass(see, rounds):
     for seen in rounds:

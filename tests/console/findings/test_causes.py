@@ -24,14 +24,6 @@ def no_grace(settings):
     settings.APP_GRACE = timedelta(0)
 
 
-def fail_again(outage, times):
-    for _ in range(times):
-        outage.clock.pass_seconds(2)
-        outage.marathon.reset_delay(outage.db)
-        outage.marathon.tick(3)
-        outage.sync()
-
-
 def test_a_dead_host_explains_its_volumes_apps_and_routes(outage, api):
     outage.add("/shop", constraints=ONLY_ON_A)
     outage.add("/cache", on="ab", constraints=[["hostname", "UNIQUE"], ["hostname", "LIKE", "[ab]"]])
@@ -42,7 +34,9 @@ def test_a_dead_host_explains_its_volumes_apps_and_routes(outage, api):
     assert not Finding.objects.filter(awaits_cause=True)
 
     def listed(query):
-        return {row["id"]: row["cause"] for row in api.get(f"/api/v1/findings/?severity=high&{query}").json()["items"]}
+        return {
+            row["id"]: row["cause"] for row in api.get(f"/api/v1/findings/?severity=high&{query}").json()["results"]
+        }
 
     assert listed("has_cause=false") == {node.pk: None}
     assert listed("") == {node.pk: None} | listed(f"cause={node.pk}")
@@ -54,7 +48,10 @@ def test_a_dead_host_explains_its_volumes_apps_and_routes(outage, api):
 
 def test_it_is_one_problem_through_its_recovery_and_none_after(outage):
     outage.kill()
-    fail_again(outage, 3)
+    for _ in range(3):
+        outage.marathon.reset_delay(outage.db)
+        outage.marathon.tick(3)
+    outage.sync()
     assert problems() == {NODE: sorted([*OF_DB, "crash_loop db"])}
     recovery = outage.recover()
     for _ in range(30):
@@ -91,7 +88,7 @@ def test_a_host_that_died_long_ago_does_not_explain_what_fails_today(outage):
     outage.mesos.end(api.instances[0].tasks[0], "TASK_FAILED")
     outage.sync()
     assert problems()["app_down api"] == ["route_down api"]
-    for _ in range(2):
+    for _ in range(4):
         outage.marathon.reset_delay(api)
         outage.marathon.tick(3)
     outage.sync()
@@ -100,18 +97,25 @@ def test_a_host_that_died_long_ago_does_not_explain_what_fails_today(outage):
 
 def test_an_effect_that_outlives_its_cause_stands_alone(outage):
     outage.kill()
+    down = finding("app_down db")
     outage.mesos.reconnect(outage.agents["a"])
+    for task in [task for task in outage.mesos.tasks if task.name == "db"]:
+        outage.mesos.end(task, "TASK_FAILED")
     outage.sync()
-    assert NODE not in problems()
-    assert "app_down db" in problems()
+    assert (problems(), finding("app_down db")) == ({"app_down db": ["route_down db"]}, down)
     assert not Finding.objects.filter(gone_at=None, awaits_cause=True)
 
 
-def test_a_failover_changes_no_cause(outage):
+def test_a_failover_changes_no_cause(outage, settings):
     outage.kill()
+    settings.APP_GRACE = timedelta(seconds=60)
     before, version = problems(), Event.objects.latest("version").version
-    back = [lambda name=name: outage.mesos.reconnect(outage.agents[name]) for name in "bc"]
-    for step in (outage.mesos.fail_over, outage.mesos.load_registry, *back, outage.mesos.finish_failover):
+
+    def come_back():
+        for name in "bc":
+            outage.mesos.reconnect(outage.agents[name])
+
+    for step in (outage.mesos.fail_over, outage.mesos.load_registry, come_back, outage.mesos.finish_failover):
         step()
         outage.clock.pass_seconds(5)
         outage.sync()

@@ -1,13 +1,17 @@
 """A lost zone, many lost nodes, a source that cannot be read and a stuck operation are each one problem."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from console.findings import engine
 from console.history import changes
 from console.models.findings import Finding
 from console.models.operations import Operation
+from console.models.silences import Silence
 from providers.simulator.server import Fault, Reply
 from tests.fixtures.problems import finding, problems
 
@@ -50,7 +54,7 @@ def test_a_lost_zone_is_one_problem_until_it_is_back(estate, zones):
     zones(a=3, b=3, c=3)
     lose(estate, "c3")
     lose(estate, "a1", "a2", "a3", after=3600)
-    effects = ["app_down app-a", "route_down app-a"]
+    effects = ["app_down app-a"]
     found = problems()
     assert set(found) == {"zone_lost a", "node_not_ready c3"}
     assert found["zone_lost a"] == sorted([*effects, *nodes("a1", "a2", "a3")])
@@ -75,10 +79,43 @@ def test_500_lost_nodes_are_one_problem_in_a_fixed_number_of_queries(estate, zon
     lose(estate, *(f"b{number}" for number in range(3, 497)), "c1")
     ((cause, effects),) = problems().items()
     assert cause == "nodes_lost main"
-    assert {"brake_engaged main", "zone_lost a", "zone_lost b", "app_down app-c", *nodes("b400")} < set(effects)
+    assert {"zone_lost a", "zone_lost b", "app_down app-c", *nodes("b400")} < set(effects)
     assert finding(cause).services == ["app-a", "app-b", "app-c"]
-    # The brake has two of its own.
-    assert queries_of_refresh(estate) <= few + 2
+    assert queries_of_refresh(estate) == few
+
+
+def test_the_brake_is_part_of_the_loss_that_engaged_it(estate):
+    estate.add_hosts("a", "b", "c", "d")
+    estate.sync()
+    estate.configure(retire_after=30)
+    for name in "abc":
+        estate.mesos.mark_gone(estate.agents[name])
+    estate.sync()
+    estate.wait(40)
+    assert finding("brake_engaged main").cause == finding("nodes_lost main")
+
+
+def test_nodes_that_are_all_silent_are_not_reported_together(estate, zones):
+    zones(a=2, b=2)
+    for name in ("a1", "a2"):
+        changes.create(
+            Silence(cluster=estate.cluster, node=estate.node(name), ends_at=timezone.now() + timedelta(hours=1))
+        )
+    lose(estate, "a1", "a2")
+    assert finding("zone_lost a").is_silent
+    assert finding("node_not_ready a2").cause == finding("zone_lost a")
+
+
+def test_a_gone_marathon_is_one_problem_with_what_it_does_not_replace(outage, settings):
+    settings.APP_GRACE *= 0
+    outage.sync()
+    outage.marathon.http.faults.append(Fault("", reply=Reply(500)))
+    outage.marathon.framework.connected = False
+    outage.mesos.end(outage.db.tasks[0], "TASK_FAILED")
+    outage.sync()
+    outage.clock.pass_seconds(121)
+    outage.sync()
+    assert problems() == {"framework_gone marathon": ["app_down db", "route_down db", "stale_marathon main"]}
 
 
 def test_a_stale_cloud_explains_only_what_began_since_and_is_as_severe(estate):
@@ -116,5 +153,5 @@ def test_the_pass_that_a_crash_cut_off_is_made_up_for(estate, zones, monkeypatch
         lose(estate, "a1")
     assert finding("app_down app-a").awaits_cause
     engine.review_findings(estate.cluster)
-    assert problems() == {"node_not_ready a1": ["app_down app-a", "route_down app-a"]}
+    assert problems() == {"node_not_ready a1": ["app_down app-a"]}
     assert not Finding.objects.filter(awaits_cause=True)

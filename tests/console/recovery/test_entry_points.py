@@ -24,7 +24,7 @@ def test_from_the_overview_to_the_offer_to_bring_the_host_back(outage, signed_in
     outage.clock.pass_seconds(100)
     outage.sync()
     url = f"/nodes/{node.pk}/recover/"
-    assert f'href="{url}">Recover its host' in client.get("/").text
+    assert f'href="{url}">Recover<' in client.get("/").text
     assert url in client.get(node.get_absolute_url()).text
     assert Finding.objects.get(kind="node_not_ready").action_url == url
 

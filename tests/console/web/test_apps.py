@@ -94,8 +94,8 @@ def test_what_is_unwell_leads_the_list_and_the_overview_with_its_causes(mesos, m
     assert viewer.get("/apps/main/?app=/shop/web").context["object"].name == "web.shop"
 
     problems = words(viewer.get("/"), "problems")
-    assert re.search("down zoo 0 available in main. Its last task to end failed.*degraded wide.shop 2 of 3", problems)
-    assert (problems.count("Its last task to end failed"), "App is down" in problems) == (1, False)
+    assert re.search("zoo App is down.*Its last task to end failed.*wide.shop App is degraded.*2 of 3", problems)
+    assert problems.count("Its last task to end failed") == 1
     wide = viewer.get(url_of("wide.shop"))
     assert re.search("2 of 3 instances are available.*Its constraints: hostname:UNIQUE", words(wide, "verdict"))
     assert [(share.name, share.available) for share in wide.context["placement"].nodes] == [("one", 1), ("two", 1)]
@@ -203,7 +203,7 @@ def test_more_apps_and_tasks_take_no_more_queries_and_do_not_flood_the_overview(
     few = counts()
     add("cdefghijklmn")
     assert counts() == few
-    assert "7 more apps are unwell. In all, 15 are down" in words(viewer.get("/"), "problems")
+    assert "5 more problems. In all, 15 apps are down" in words(viewer.get("/"), "problems")
     for more in (2, 1):
         for _ in range(more):
             routed.launch("web")
@@ -232,9 +232,11 @@ def test_failed_starts_are_told_once_and_crowd_nothing_out(routed, viewer, watch
     assert "crash-looping" in page.text
     assert "crash-looping" not in viewer.get(well.get_absolute_url()).text
     assert routed.findings("crash_loop").keys() == {"web"}
-    App.objects.filter(pk=down.pk).update(none_since=down.none_since - timedelta(minutes=5))
-    problems = words(viewer.get("/"), "problems")
-    assert ("5 min ago See why" in problems, "crash-looping" in problems) == (True, False)
+    (problem,) = viewer.get("/").context["problems"]
+    assert (problem.kind, [effect.subject_id for effect in problem.folded if effect.kind == "app_down"]) == (
+        "crash_loop",
+        [down.pk],
+    )
 
 
 def test_the_overview_gives_causes_in_many_clusters_with_no_more_queries(mesos, store_cluster, viewer):
@@ -248,4 +250,6 @@ def test_the_overview_gives_causes_in_many_clusters_with_no_more_queries(mesos, 
         counts.append(len(queries))
     assert counts[0] == counts[1]
     for name in ("east", "west"):
-        assert f"in {name}. 1 task is failing the health check." in words(page, "problems")
+        assert f"cluster {name} web has no instance available. 1 task is failing the health check." in words(
+            page, "problems"
+        )

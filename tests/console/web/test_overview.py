@@ -19,8 +19,8 @@ def test_problems_come_first_and_the_worst_of_them_at_the_top(shop, viewer):
         "map",
         "recent",
     ]
-    severities = [finding.severity for finding in page.context["problems"]]
-    assert severities == sorted(severities, key=["high", "medium"].index)
+    order = [(-finding.harm, finding.rank) for finding in page.context["problems"]]
+    assert order == sorted(order)
     assert 'title="data-01.shop.internal: not ready"' in page.text
 
 

@@ -1,0 +1,51 @@
+"""Findings as pages show them: causes first, each with its cluster, and with its effects beneath it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import Case, Count, OuterRef, Prefetch, Q, QuerySet, Subquery, When, Window
+from django.db.models.functions import Coalesce
+
+from console.models.clouds import Volume
+from console.models.clusters import Cluster
+from console.models.findings import CAUSES_FIRST, NOT_SILENT, Finding
+from console.models.mounts import Mount
+
+SHOWN_EFFECTS = 8
+CALLS_FOR_ACTION = NOT_SILENT & Q(state=Finding.State.OPEN)
+PRESSING_FIRST = ("standing", *CAUSES_FIRST)
+EFFECTS_ORDER = ("-harm", "rank", "kind", "subject", "pk")
+JOINED = ("cluster", "cloud", "silence", "planned_by")
+
+
+def annotations() -> dict[str, Any]:
+    """`cluster_name` is also that of a cloud's finding on a cluster's node or volume. `standing` orders by urgency."""
+    mounts = Mount.objects.filter(volume=OuterRef("subject_id")).order_by("-current", "pk")
+    of_volume = Case(When(subject_kind=Volume.KIND, then=Subquery(mounts.values("app__cluster__name")[:1])))
+    return {
+        "cluster_name": Coalesce("cluster__name", "node__cluster__name", of_volume),
+        "standing": Case(
+            When(gone_at__isnull=False, then=3), When(CALLS_FOR_ACTION, then=0), When(NOT_SILENT, then=1), default=2
+        ),
+    }
+
+
+def all_findings() -> QuerySet[Any]:
+    return Finding.objects.annotate(**annotations()).select_related(*JOINED)
+
+
+def of_clusters(names: Collection[str]) -> Q:
+    """The findings of these clusters, and those of their clouds that concern no other cluster."""
+    clouds = Cluster.objects.filter(name__in=names).values("cloud")
+    return Q(cluster_name__in=names) | Q(cluster_name=None, cloud__in=clouds)
+
+
+def leading(findings: QuerySet[Any]) -> QuerySet[Any]:
+    """Those whose cause is not among them, so that none is folded out of sight."""
+    return findings.filter(Q(cause=None) | ~Q(cause__in=findings.values("pk")))
+
+
+def folded(findings: QuerySet[Any]) -> QuerySet[Any]:
+    """The leading ones, each with its first few effects as `folded`. On those, `siblings` counts them all."""
+    effects = findings.annotate(siblings=Window(Count("pk"), partition_by="cause")).order_by(*EFFECTS_ORDER)
+    return leading(findings).prefetch_related(Prefetch("effects", effects[:SHOWN_EFFECTS], to_attr="folded"))
