@@ -224,9 +224,12 @@ def test_the_whole_stack_notifies_by_itself_and_retries(product, mesos, webhook)
     headers = {"Authorization": f"Bearer {product.must('token', 'create', 'admin').strip()}"}
     body = {"name": "chat", "url": webhook.apprise_url}
     requests.post(f"{product.url}/api/v1/channels/", json=body, headers=headers, timeout=60).raise_for_status()
+    # As for a channel of the first release, which kept no address.
+    product.must("shell", "-v0", "-c", "Channel.objects.update(console_url='')")
     webhook.faults.append(Fault("POST", reply=Reply(503), times=1))
     mesos.launch("shop", mesos.add_agent(), labels={"traefik.portIndex": "9"})
     product.must("cluster", "add", "east", mesos.url, "--domain", "example.test")
     until(lambda: webhook.messages, 120, "a notification")
     assert "Bad routing label: shop" in webhook.messages[0]["title"]
+    assert f"{product.url}/findings/" in webhook.messages[0]["message"]
     assert SECRET not in product.log
