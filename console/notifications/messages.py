@@ -1,5 +1,6 @@
 """Words a channel's news as one message that fits its service."""
 
+import html
 import json
 import re
 from collections import Counter
@@ -77,10 +78,10 @@ def compose(items: list[Item], room: int = 32_000, site: str = "") -> Message:
     `site` is the console's address, with no slash at the end.
     """
     title = _headline(items[0], 200) if len(items) == 1 else f"{_count(items)}: {_lead(items)}, and more"
-    room -= _MARKUP + len(title)
+    room -= _MARKUP + _size(title)
     bodies = _bodies_of_one(items[0], room, site) if len(items) == 1 else _bodies_of_many(items, site)
     last_resort = link_to(site, items[0].path if len(items) == 1 else "/") or _count(items)
-    body = next((body for body in bodies if 0 < len(body) <= room), last_resort)
+    body = next((body for body in bodies if 0 < _size(body) <= room), last_resort)
     return Message(title, body, _tone(items), _fields((_in_full(item, site) for item in items), items, _FIELDS_ROOM))
 
 
@@ -125,8 +126,8 @@ def _bodies_of_one(item: Item, room: int, site: str) -> Iterator[str]:
         more = f"And {len(item.effects) - listed:,} more." if len(item.effects) > listed else ""
         yield _lines(plain(item.detail, 1500), action, _explains(item), *effects, more, link)
     for rest in (_lines(action, _explains(item), link), _lines(action, link), link):
-        if (left := min(room - len(rest) - 1, 1500)) >= 20:
-            yield _lines(plain(item.detail, left), rest)
+        left = min(room - _size(rest) - 1, 1500)
+        yield from (_lines(plain(item.detail, left // part), rest) for part in (1, 2, 5) if left // part >= 20)
 
 
 def _bodies_of_many(items: list[Item], site: str) -> Iterator[str]:
@@ -157,6 +158,11 @@ def _explains(item: Item) -> str:
 
 def _tally(items: Sequence[Item]) -> str:
     return ", ".join(f"{kind}: {count:,}" for kind, count in Counter(item.kind for item in items).most_common())
+
+
+def _size(text: str) -> int:
+    """Slack, and any service that takes HTML, counts a text as it is escaped."""
+    return len(html.escape(text, quote=False))
 
 
 def _lines(*lines: str) -> str:

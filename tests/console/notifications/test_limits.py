@@ -80,15 +80,21 @@ def test_a_wrong_limit_is_refused(api, prod, limit, said):
 
 
 def test_a_stuck_operation_has_a_kind_that_can_be_chosen():
-    assert {"operation_failed", "volume_operation_stuck", "app_operation_stuck", "maintenance_stuck"} <= {*known_kinds()}
+    assert {"operation_failed", "volume_operation_stuck", "app_operation_stuck", "maintenance_stuck"} <= {
+        *known_kinds()
+    }
 
 
 @pytest.mark.slow
 def test_the_form_sets_limits_and_its_defaults_and_keeps_the_consoles_address(admin, prod):
     page = Page.open(admin, "/notifications/-/add/").send(name="pager", url=URL, clusters=prod.pk, kinds="app_down")
     channel = Channel.objects.get()
-    assert (channel.shown_clusters, channel.kinds, channel.link("/x/")) == (["prod"], ["app_down"], "http://testserver/x/")
-    assert "Clusters prod Clouds Only what concerns its clusters Kinds App down" in page.text
+    assert (channel.shown_clusters, channel.kinds, channel.link("/x/")) == (
+        ["prod"],
+        ["app_down"],
+        "http://testserver/x/",
+    )
+    assert "Clusters prod Clouds Only what concerns its clusters Kinds App is down" in page.text
     assert "Says when over Yes Folds effects Yes" in page.text
     admin.post(f"/notifications/{channel.pk}/edit/", {"name": "pager", "findings": "high", "enabled": "on"})
     assert Channel.objects.filter(findings="high", clusters=prod, send_resolved=True).exists()
