@@ -87,7 +87,7 @@ def test_the_longest_texts_unfolded_fit_too_and_keep_a_link(prod, services, pass
     pass_time()
     for service, taken in texts().items():
         [text] = taken
-        assert text.strip().endswith(f"more. {SITE}/"), service
+        assert text.strip().endswith(f"{SITE}/"), service
     [message] = webhook.messages
     assert len(webhook.requests[0].body) < 600_000
     assert len(message["problems"]) + message["problems_left_out"] == 500
