@@ -65,7 +65,7 @@ def test_a_dead_host_is_one_alert_until_it_is_recovered_whoever_restarts(
 
     (config := tmp_path / "clouds.yaml").write_text(cloud.clouds_yaml())
     product.env["MOORAGE_APP_GRACE"] = "0"
-    product.must("cloud", "add", "os", "--config", config, "--interval", 2)
+    product.must("cloud", "add", "os", "--config", config)
     product.must("cluster", "add", "prod", mesos.url, "--cloud", "os", "--marathon", marathon.url, "--interval", 2)
     product.must("sync")
     product.up()
