@@ -137,11 +137,20 @@ def _note_sent(channel: Channel, held: QuerySet[Channel], sent: Sequence[SentAle
 
 def _send(channel: Channel, due: Sequence[SentAlert], seconds: float = notify.TIMEOUT_SECONDS) -> Exception | None:
     try:
-        alertmanager.send(_url(channel), map(_as_posted, due), seconds)
+        taken_over = _fired_by_others(channel) if any(alert.ended_at for alert in due) else set()
+        ours = (alert for alert in due if not (alert.ended_at and alert.fingerprint in taken_over))
+        alertmanager.send(_url(channel), map(_as_posted, ours), seconds)
     except (ProviderError, ConfigError, SettingError) as error:
         log.warning("The channel %s was not notified. %s", channel, error)
         return error
     return None
+
+
+def _fired_by_others(channel: Channel) -> set[str]:
+    """What other channels keep firing in the same Alertmanager, where resolving it would make it flap."""
+    others = Channel.objects.filter(service=alertmanager.SERVICE).exclude(pk=channel.pk)
+    same = [other for other in others if _can_open(other) and is_same_alertmanager(other, _url(channel))]
+    return set(SentAlert.objects.filter(channel__in=same, ended_at=None).values_list("fingerprint", flat=True))
 
 
 def _as_posted(alert: SentAlert) -> alertmanager.Alert:

@@ -60,7 +60,7 @@ def why_ended(ended: Collection[SentAlert], wanted: Collection[SentAlert]) -> di
     """A sentence for each alert's problem. Alertmanager says "resolved" of them all, which not all are."""
     relabelled = {alert.problem for alert in wanted}
     pks = [_id_in(alert.problem) for alert in ended if alert.problem.startswith(Finding.KIND)]
-    rows = Finding.objects.only("gone_at", "severity", "silence", "planned_by")
+    rows = Finding.objects.only("gone_at", "severity", "message", "silence", "planned_by")
     findings = {_problem(row): row for some in batches(pks, 5000) for row in rows.filter(pk__in=some)}
 
     def why(problem: str) -> str:
@@ -74,7 +74,9 @@ def why_ended(ended: Collection[SentAlert], wanted: Collection[SentAlert]) -> di
             return "It is over."
         if finding.is_silent:
             return "It is not over, but silenced. It fires again if it outlasts that."
-        return f"It is still open, at {finding.severity} severity, but no longer within this channel's limits."
+        return (
+            f"It is {finding.severity} now, and outside this channel's limits. {plain(finding.message, 300)}".rstrip()
+        )
 
     return {alert.problem: why(alert.problem) for alert in ended}
 

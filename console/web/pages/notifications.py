@@ -58,6 +58,7 @@ class ChannelForm(ReviewedForm, forms.ModelForm[Channel]):
         help_texts = {
             "send_resolved": "PagerDuty then gets an incident for each problem, which resolves by itself.",
             "fold_effects": "A dead host is then one problem, with the apps and volumes that it took down beneath it.",
+            "enabled": "Turning it off resolves the alerts that it has in an Alertmanager.",
         }
 
     def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
@@ -110,6 +111,7 @@ def channel_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "channel": channel,
         "kinds": sorted(titles.get(kind, kind) for kind in channel.kinds),
         "deliveries": channel.deliveries.order_by("-pk"),
+        "firing": channel.alerts.filter(ended_at=None).exclude(sent_at=None).count() if channel.is_alertmanager else 0,
     }
     return render(request, "notifications/detail.html", context)
 

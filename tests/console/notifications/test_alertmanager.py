@@ -228,6 +228,21 @@ def test_limits_hold_and_an_edit_of_them_takes_effect(prod, channel, manager, wa
     assert (manager.firing(), "limits" in manager.notes(subject="b")["ended"]) == (["a"], True)
 
 
+def test_an_alert_that_moves_to_another_channel_is_not_resolved_there(channel, manager, wait, find, committed):
+    find()
+    with StandIn() as elsewhere:
+        third = channels.add_channel({"name": "third", "url": elsewhere.channel_url}, SYSTEM)
+        channels.add_channel({"name": "heir", "url": manager.channel_url}, SYSTEM)
+        wait()
+        for each in (channel, third):
+            channels.edit_channel(each, {"kinds": ["app_down"]}, SYSTEM)
+        wait(3)
+        assert (manager.firing(), elsewhere.firing()) == (["a"], [])
+    with committed():
+        channels.remove_channel(channel, SYSTEM)
+    assert manager.firing() == ["a"]
+
+
 def test_a_removed_clusters_alerts_are_resolved(manager, wait, find):
     finding = find()
     wait()
@@ -369,3 +384,42 @@ def test_500_lost_nodes_are_one_request_and_few_queries(channel, manager, wait, 
     assert (len(manager.requests), len(manager.firing()), len(queries) < 60) == (1, 500, True)
     [delivery] = channel.deliveries.all()
     assert (delivery.title, delivery.body.splitlines()[-1]) == ("500 alerts firing", "And 490 more.")
+
+
+def look(clock, channel):
+    clock.pass_seconds(6)
+    send_news(channel.pk)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backoff", [1, 3000])
+def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager, backoff):
+    """With a short back-off, Marathon tries the database elsewhere again and again, and fails for want of its volume."""
+    outage.db.backoff_seconds = outage.db.max_launch_delay = backoff
+    channel = channels.add_channel({"name": "pager", "url": manager.channel_url}, SYSTEM)
+    outage.kill()
+    for _ in range(8):
+        outage.clock.pass_seconds(10)
+        outage.marathon.tick(4)
+        outage.sync()
+        look(outage.clock, channel)
+    assert manager.firing() == ["a"]
+    recovery = outage.recover()
+    for _ in range(40):
+        outage.turn(recovery)
+        outage.sync()
+        look(outage.clock, channel)
+        if recovery.finished:
+            break
+    assert (recovery.state, manager.firing()) == ("succeeded", [])
+    assert [alert["annotations"]["summary"] for alert in manager.alerts.values()] == ["Node not ready: a (main, high)"]
+    assert "It has been recovered" in manager.notes()["ended"]
+
+
+@pytest.mark.slow
+def test_a_clean_rollout_sends_nothing(rack, manager):
+    rack.run_app("web", 3)
+    channel = channels.add_channel({"name": "pager", "url": manager.channel_url}, SYSTEM)
+    rollout = rack.start("reboot", ["a1", "b1"])
+    rack.run(rollout, until=lambda: look(rack.clock, channel) or rollout.finished)
+    assert (rollout.state, list(manager.requests)) == ("succeeded", [])

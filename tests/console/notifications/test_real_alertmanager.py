@@ -96,6 +96,7 @@ def test_a_dead_host_is_one_alert_until_it_is_recovered_whoever_restarts(
     assert len(volume.attachments) == 1
     assert dead_server not in volume.attachments
     manager.stop(), manager.start()
+    product.must("sync")  # on a slow machine its data would be stale by now, which is a problem of its own
     product.up()
     until(lambda: heard(webhook, "resolved"), 120, "the resolution", 0.2)
     told = [(each["status"], each["labels"]) for message in webhook.messages for each in message["alerts"]]
