@@ -94,7 +94,7 @@ def test_findings_count_by_source_and_kind_and_only_untended_causes_as_causes(db
     dead = add_finding("node_not_ready", cluster=prod, node=node)
     add_finding("app_down", cluster=prod, cause=dead), add_finding("app_down", cluster=prod, awaits_cause=True)
     add_finding("app_down", cluster=prod, state="acknowledged")
-    add_finding("app_down", cluster=prod, silence=Silence.objects.create(ends_at=timezone.now()))
+    add_finding("app_down", cluster=prod, silence=Silence.objects.create(cluster=prod, ends_at=timezone.now()))
     add_finding("app_down", cluster=prod, state="closed", gone_at=timezone.now())
     add_finding("volume_stranded", cloud=cloud, node=node, cause=dead)
     add_finding("volume_idle", cloud=cloud, severity="low")

@@ -25,6 +25,7 @@ from console.notifications.sending import send_news, wake_due_channels
 from console.operations import lifecycle
 from console.queue import broker
 from console.restores import review
+from providers.simulator.marathon import ExternalVolume
 from providers.simulator.server import Fault, Reply, Server
 
 
@@ -205,8 +206,8 @@ def test_an_effect_fires_when_it_outlives_its_cause(manager, wait, find):
     assert manager.firing() == ["db"]
 
 
-def test_a_silence_ends_an_alert_until_the_problem_outlasts_it(manager, wait, find):
-    silence = Silence.objects.create(ends_at=timezone.now())
+def test_a_silence_ends_an_alert_until_the_problem_outlasts_it(prod, manager, wait, find):
+    silence = Silence.objects.create(cluster=prod, ends_at=timezone.now())
     sent, unsent = find("a"), find("b", silence=silence)
     wait()
     changes.update(sent, silence=silence)
@@ -392,10 +393,10 @@ def look(clock, channel):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backoff", [1, 3000])
-def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager, backoff):
-    """With a short back-off, Marathon tries the database elsewhere again and again, and fails for want of its volume."""
-    outage.db.backoff_seconds = outage.db.max_launch_delay = backoff
+def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager):
+    """Marathon tries `logs` elsewhere again and again, and it fails for want of its volume."""
+    outage.cloud.add_volume("logs-data")
+    outage.add("/logs", external=ExternalVolume("logs-data"))
     channel = channels.add_channel({"name": "pager", "url": manager.channel_url}, SYSTEM)
     outage.kill()
     for _ in range(8):
@@ -403,7 +404,7 @@ def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager,
         outage.marathon.tick(4)
         outage.sync()
         look(outage.clock, channel)
-    assert manager.firing() == ["a"]
+    assert (manager.firing(), "crash-looping: logs" in manager.notes()["effects"]) == (["a"], True)
     recovery = outage.recover()
     for _ in range(40):
         outage.turn(recovery)
@@ -422,4 +423,4 @@ def test_a_clean_rollout_sends_nothing(rack, manager):
     channel = channels.add_channel({"name": "pager", "url": manager.channel_url}, SYSTEM)
     rollout = rack.start("reboot", ["a1", "b1"])
     rack.run(rollout, until=lambda: look(rack.clock, channel) or rollout.finished)
-    assert (rollout.state, list(manager.requests)) == ("succeeded", [])
+    assert (rollout.state, [request.json() for request in manager.requests]) == ("succeeded", [])
