@@ -5,13 +5,16 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from django.conf import settings
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from console.db import clock
 from console.db.bulk import batches
 from console.models.findings import Finding
+from console.models.history import Event
 from console.models.notifications import Channel, SentAlert
 from console.models.operations import Operation
 from console.notifications import audience
@@ -19,7 +22,7 @@ from console.notifications.messages import Item, link_to, plain
 from console.notifications.problems import of_findings, of_operations
 
 SETTLING = timedelta(seconds=5)
-"""A new finding waits this long, for a cause that the next source's rules may find."""
+"""A new finding waits this long for its effects, which may raise its severity and so change its labels."""
 FAILURE_FIRES_FOR = timedelta(hours=1)
 """A failed operation has no end of its own."""
 
@@ -51,9 +54,8 @@ def wanted_alerts(channel: Channel, firing: Collection[SentAlert]) -> dict[str, 
 
 def has_unsettled() -> bool:
     """Whether a finding may become an alert with no further event."""
-    rows = Finding.objects.filter(gone_at=None)
-    young = rows.filter(opened_at__range=(timezone.now() - SETTLING, timezone.now() + clock.SKEW))
-    return young.exists() or rows.filter(awaits_cause=True).exists()
+    waiting = Finding.objects.filter(Q(opened_at__range=_last(SETTLING)) | Q(awaits_cause=True), gone_at=None)
+    return waiting.exists() or _just_closed().exists()
 
 
 def why_ended(ended: Collection[SentAlert], wanted: Collection[SentAlert]) -> dict[str, str]:
@@ -85,12 +87,13 @@ def _of_findings(channel: Channel, before: Collection[str]) -> Iterator[SentAler
     """Open causes, and whatever fires already: to be taken up or explained is not to be over."""
     heard = _heard(channel)
     items = of_findings(channel, heard.values())
+    following = _following_closed_causes(heard.values())
     effects: dict[int | None, list[Item]] = defaultdict(list)
     for finding in heard.values():
         effects[finding.cause_id].append(items[finding.pk])
     for finding in heard.values():
         cause = items.get(finding.cause_id or 0)
-        leads = not (cause and channel.fold_effects)
+        leads = not (channel.fold_effects and (cause or finding.pk in following))
         is_due = leads and finding.state == Finding.State.OPEN and not clock.is_within(finding.opened_at, SETTLING)
         if is_due or _problem(finding) in before:
             is_handled = finding.state != Finding.State.OPEN
@@ -100,6 +103,25 @@ def _of_findings(channel: Channel, before: Collection[str]) -> Iterator[SentAler
                 "state": plain(f"{finding.state} by {finding.handled_by}", 200) if is_handled else "",
             }
             yield _draft(channel, _problem(finding), items[finding.pk], notes)
+
+
+def _following_closed_causes(findings: Collection[Finding]) -> set[int]:
+    """The effects of causes that have just closed. A host's apps are down a little longer than the host."""
+    if not (closed := set(_just_closed().values_list("pk", flat=True))):
+        return set()
+    events = Event.objects.filter(kind=Finding.KIND, type=Event.Type.MODIFIED, at__range=_last(settings.APP_GRACE))
+    former = [
+        (pk, diff["cause_id"][0]) for pk, diff in events.values_list("object_id", "changes") if "cause_id" in diff
+    ]
+    return {pk for pk, cause in (*former, *((row.pk, row.cause_id) for row in findings)) if cause in closed}
+
+
+def _just_closed() -> QuerySet[Finding]:
+    return Finding.objects.filter(gone_at__range=_last(settings.APP_GRACE))
+
+
+def _last(span: timedelta) -> tuple[datetime, datetime]:
+    return timezone.now() - span, timezone.now() + clock.SKEW
 
 
 def _heard(channel: Channel) -> dict[int, Finding]:

@@ -198,12 +198,20 @@ def test_what_is_taken_up_or_explained_is_not_over_and_what_was_never_sent_stays
     assert manager.firing() == ["a", "b", "c", "d"]
 
 
-def test_an_effect_fires_when_it_outlives_its_cause(manager, wait, find):
-    effect = find("db", cause=(dead := find("a")))
+@pytest.mark.parametrize("was_sent", [True, False])
+def test_an_effect_fires_only_if_it_outlives_its_cause_by_the_grace(manager, wait, find, settings, was_sent):
+    settings.APP_GRACE = timedelta(seconds=60)
+    dead = find("a", state="open" if was_sent else "acknowledged")
+    lasting, passing = find("db", cause=dead), find("web", cause=dead)
     wait()
-    close(dead), changes.update(effect, cause=None)
+    close(dead)
     wait(3)
-    assert manager.firing() == ["db"]
+    changes.update(lasting, cause=None), changes.update(passing, cause=None)
+    wait(3, 40)
+    assert manager.firing() == []
+    close(passing)
+    wait(10, 10)
+    assert (manager.firing(), len(manager.alerts)) == (["db"], 1 + was_sent)
 
 
 def test_a_silence_ends_an_alert_until_the_problem_outlasts_it(prod, manager, wait, find):
@@ -419,7 +427,7 @@ def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager)
 
 @pytest.mark.slow
 def test_a_clean_rollout_sends_nothing(rack, manager):
-    rack.run_app("web", 3)
+    rack.run_app("web", 5, labels={"moorage.minimum": "1"})
     channel = channels.add_channel({"name": "pager", "url": manager.channel_url}, SYSTEM)
     rollout = rack.start("reboot", ["a1", "b1"])
     rack.run(rollout, until=lambda: look(rack.clock, channel) or rollout.finished)
