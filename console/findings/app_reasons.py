@@ -30,6 +30,7 @@ _OF_A_VOLUME = (
 )
 # A task that was started while its volume was out of reach takes this long to give up.
 _FAILS_WITHIN = timedelta(minutes=2)
+_MESOS_NOTICES_WITHIN = timedelta(seconds=90)
 
 
 class Stranding(NamedTuple):
@@ -83,7 +84,7 @@ def clues_of_apps(cluster: Cluster, apps: Sequence[App], causes: dict[int, list[
         since = app.short_since
         # Marathon's own check misses a dead host's task before Mesos misses the host.
         if since and lost.get(app.pk) and (app.framework_id, app.name) in marathon_checks:
-            since += LOST_WITH_NODE
+            since += _MESOS_NOTICES_WITHIN
         clues = _clues(app, causes[app.pk], lost.get(app.pk, {}), strandings[app.pk])
         found[app.pk] = replace(clues, since=since, cause_due=NODE_FOLLOWS_TASKS if app.name in early else 0)
     return found

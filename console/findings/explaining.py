@@ -3,11 +3,13 @@
 It is worked out afresh from the open findings, so the next pass makes up for one that a crash cut off.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import DatabaseError
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -18,6 +20,8 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding, Severity
 from console.models.nodes import Node
 from console.models.sources import Source
+
+log = logging.getLogger(__name__)
 
 Values = dict[str, Any]
 
@@ -75,14 +79,20 @@ def _differences(source: Source, run: RuleRun | None) -> list[tuple[Finding, Val
     findings = list(rows.order_by("pk"))
     stored = {finding.pk: _values(finding) for finding in findings}
 
-    mark_silent(findings)  # first, since that bounds what is folded
-    _set_causes(findings, run)
+    try:
+        mark_silent(findings)  # first, since that bounds what is folded
+        _set_causes(findings, run)
+    except DatabaseError:
+        raise
+    except Exception:
+        log.exception("The search for causes broke down on %s. New findings are sent as they are.", source.name)
+        for finding in findings:
+            vars(finding).update(stored[finding.pk], awaits_cause=False)
 
     differences = []
     for finding in findings:
         if (values := _values(finding)) != stored[finding.pk]:
-            for name, value in stored[finding.pk].items():
-                setattr(finding, name, value)
+            vars(finding).update(stored[finding.pk])
             differences.append((finding, values))
     return differences
 

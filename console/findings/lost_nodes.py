@@ -7,10 +7,10 @@ from typing import NamedTuple
 from django.db.models import F, Q
 from django.utils import timezone
 
-from console.db.bulk import among
 from console.kinds.finding_clues import Reason, suspect, thing
 from console.models.clusters import Cluster
 from console.models.held_tasks import LOST_WITH_NODE
+from console.models.mesos import Task
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.routes.inputs import OUT_OF_CONTACT
@@ -60,7 +60,10 @@ def ahead_of_their_nodes(cluster: Cluster, app_names: Collection[str]) -> set[st
     """Those of the apps that Mesos has just lost a task of, on a node that is not yet known to be lost."""
     if not app_names:
         return set()
+    # Each part has an index that reaches few tasks, which the cluster's and the names' do not.
+    tasks = Task.objects.alias(owner=F("cluster") + 0).filter(owner=cluster.pk, node__ready=Node.Ready.TRUE)
+    agents = cluster.agents.filter(state__in=OUT_OF_CONTACT, node__ready=Node.Ready.TRUE, gone_at=None)
     is_open, just_ended = Q(ended_at=None, gone_at=None), Q(ended_at__gte=timezone.now() - LOST_WITH_NODE)
-    cut_off = ((is_open | just_ended) & Q(state__in=_GIVEN_UP)) | (is_open & Q(agent__state__in=OUT_OF_CONTACT))
-    tasks = cluster.tasks.filter(cut_off, app__in=among(app_names), node__ready=Node.Ready.TRUE)
-    return set(tasks.values_list("app", flat=True))
+    given_up = tasks.filter(is_open | just_ended, state__in=_GIVEN_UP).values_list("app", flat=True)
+    cut_off = tasks.filter(is_open, agent__in=agents).values_list("app", flat=True)
+    return set(given_up.union(cut_off)).intersection(app_names)

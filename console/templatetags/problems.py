@@ -2,6 +2,7 @@ from typing import Any, NamedTuple
 
 from django import template
 
+from console.kinds import all_kinds
 from console.links import list_url
 from console.models.apps import App
 from console.models.findings import Finding
@@ -35,3 +36,11 @@ def hurt_services(finding: Finding) -> dict[str, Any]:
             links = [(name, url(name)) for name in names[:_SHOWN_SERVICES]]
             groups.append(_Hurt(state, links, count - len(links)))
     return {"groups": groups}
+
+
+@register.filter
+def noun_at(url: str) -> str:
+    """What a link leads to, such as "node" or "server": the two often have one name."""
+    first, _, key = url.strip("/").partition("/")
+    kind = all_kinds().get(first)
+    return str(kind.model._meta.verbose_name) if kind and key.isdecimal() else ""

@@ -59,14 +59,15 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
     # A name has one finding, which quotes and leads to the app that began to fail last.
     by_name: dict[str, list[_Loop]] = defaultdict(list)
     for (framework, name), found in reversed(looping.items()):
-        if app := apps.get((framework, name)):
-            # What failed for want of a volume that has been freed since is over.
-            over = [each for each in strandings[app.pk] if each.gone_at]
-            found = [failure for failure in found if not any(each.holds(failure.at) for each in over)]
+        app = apps.get((framework, name))
+        stranded, volumes = (strandings[app.pk], troubles.get(app.pk, [])) if app else ([], [])
+        # What failed for want of a volume that has been freed since is over.
+        found = [failure for failure in found if not any(each.gone_at and each.holds(failure.at) for each in stranded)]
         if len(found) >= FAILURES:
-            volumes = [volume for _, volume in troubles.get(app.pk, ())] if app else []
-            reasons = [volume_reason(volume.pk) if volume else [] for volume in volumes] or [[]]
-            by_name[name].append(_Loop(app, found, reasons))
+            reasons = [volume_reason(volume.pk) if volume else [] for _, volume in volumes]
+            # A stranded volume's finding closes only after this rule has seen the volume free.
+            reasons = [each.reason for each in stranded if not each.gone_at] or reasons
+            by_name[name].append(_Loop(app, found, reasons or [[]]))
     for name, loops in by_name.items():
         pages = [loop.app.get_absolute_url() if loop.app else app_url(cluster.name, name) for loop in loops]
         # Earlier releases stored messages unmasked.

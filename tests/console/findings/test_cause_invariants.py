@@ -8,7 +8,7 @@ import time_machine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.findings import engine, handling
+from console.findings import engine, explaining, handling
 from console.findings.causes import Explanations
 from console.history.audit import SYSTEM
 from console.kinds.finding_clues import Clues, suspect
@@ -100,3 +100,9 @@ def test_a_cause_that_was_set_aside_opens_again_for_what_is_new_and_worse(see):
         assert see(a="medium", b="high a", slight="medium a")["a"].state == "snoozed"
         assert see(a="medium", b="high a", late="high a")["a"].state == "open"
         assert see(a="medium")["a"].severity == "medium"
+
+
+def test_a_search_for_causes_that_breaks_down_holds_nothing_back(see, monkeypatch, caplog):
+    monkeypatch.setattr(explaining, "Explanations", None)
+    assert [each.awaits_cause for each in see(a="high", b="high a").values()] == [False, False]
+    assert "The search for causes broke down" in caplog.text

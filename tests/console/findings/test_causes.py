@@ -56,11 +56,13 @@ def test_it_is_one_problem_through_its_recovery_and_none_after(outage):
     recovery = outage.recover()
     for _ in range(30):
         outage.turn(recovery, after=1)
-        outage.sync()
-        assert set(problems()) <= {NODE}
         if recovery.finished:
             break
+        outage.sync()
     outage.sync()
+    # No effect stood alone for even one run of the rules, and nothing else came up.
+    assert not Event.objects.filter(kind="findings", changes__cause_id__0=finding(NODE).pk)
+    assert not Finding.objects.filter(cause=None, severity="high")
     assert (recovery.state, problems()) == ("succeeded", {})
     assert (finding(NODE).severity, finding(NODE).action_label) == ("low", "Bring back or retire")
 
