@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db.models import Case, Count, OuterRef, Prefetch, Q, QuerySet, Subquery, When, Window
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, RowNumber
 
 from console.models.clouds import Volume
 from console.models.clusters import Cluster
@@ -46,6 +46,10 @@ def leading(findings: QuerySet[Any]) -> QuerySet[Any]:
 
 
 def folded(findings: QuerySet[Any]) -> QuerySet[Any]:
-    """The leading ones, each with its first few effects as `folded`. On those, `siblings` counts them all."""
-    effects = findings.annotate(siblings=Window(Count("pk"), partition_by="cause")).order_by(*EFFECTS_ORDER)
-    return leading(findings).prefetch_related(Prefetch("effects", effects[:SHOWN_EFFECTS], to_attr="folded"))
+    """The leading ones, each with the number of its effects as `effect_count`, and the first few as `folded`."""
+    # Ranked by their keys alone, since there may be thousands and their joined rows are wide.
+    place = Window(RowNumber(), partition_by="cause", order_by=EFFECTS_ORDER)
+    first = findings.exclude(cause=None).annotate(place=place).filter(place__lte=SHOWN_EFFECTS).values("pk")
+    effects = Prefetch("effects", findings.filter(pk__in=first).order_by(*EFFECTS_ORDER), to_attr="folded")
+    counts = findings.filter(cause=OuterRef("pk")).values("cause").annotate(count=Count("pk")).values("count")
+    return leading(findings).annotate(effect_count=Subquery(counts)).prefetch_related(effects)

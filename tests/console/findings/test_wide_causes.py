@@ -72,7 +72,7 @@ def test_nodes_that_die_one_by_one_are_not_lost_together(estate, zones):
     assert sorted(problems()) == nodes("a1", "a2", "a3", "b2", "b3")
 
 
-def test_500_lost_nodes_are_one_problem_in_a_fixed_number_of_queries(estate, zones):
+def test_500_lost_nodes_are_one_problem_in_a_fixed_number_of_queries(estate, zones, viewer):
     zones(a=3, b=500, c=200)
     lose(estate, "a1", "a2", "a3", "b1", "b2")
     few = queries_of_refresh(estate)
@@ -82,6 +82,9 @@ def test_500_lost_nodes_are_one_problem_in_a_fixed_number_of_queries(estate, zon
     assert {"zone_lost a", "zone_lost b", "app_down app-c", *nodes("b400")} < set(effects)
     assert finding(cause).services == ["app-a", "app-b", "app-c"]
     assert queries_of_refresh(estate) == few
+    for url in ("/", "/findings/?cluster=main"):
+        page = viewer.get(url).text
+        assert (f"{len(effects)} effects of this" in page, page.count('<li id="finding-')) == (True, 8 + (url == "/"))
 
 
 def test_the_brake_is_part_of_the_loss_that_engaged_it(estate):

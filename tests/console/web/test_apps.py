@@ -243,12 +243,12 @@ def test_the_overview_gives_causes_in_many_clusters_with_no_more_queries(mesos, 
     mesos.add_agent()
     mesos.launch("web", healthy=False)
     counts = []
-    for name in ("east", "west"):
+    for name in ("north", "east", "west"):
         synced(store_cluster(mesos, name=name))
         with CaptureQueriesContext(connection) as queries:
             page = viewer.get("/")
         counts.append(len(queries))
-    assert counts[0] == counts[1]
+    assert counts[1] == counts[2]
     for name in ("east", "west"):
         assert f"cluster {name} web has no instance available. 1 task is failing the health check." in words(
             page, "problems"
