@@ -109,7 +109,7 @@ def find_moves(node: Node, named: Iterable[tuple[str, str]]) -> dict[Volume, Ser
         volume = naming.find_volume(name, node.cluster.cloud)
         if volume in moves:
             raise Refused(f"{volume} is named twice.")
-        moves[volume] = naming.find_server(target, volume.cloud) if target else None
+        moves[volume] = naming.find_target(target, volume) if target else None
     return moves
 
 

@@ -7,7 +7,9 @@ from typing import TypeVar
 from django.db.models import F, Q, QuerySet
 
 from console.errors import NotFound, Refused
+from console.kinds.belonging import sources_by_row, sources_of
 from console.models.clouds import Cloud, Server, Volume
+from console.models.clusters import Cluster
 from console.models.nodes import DELETED_STATUSES, Node
 from console.models.snapshots import Snapshot
 from providers.net.hostnames import as_address
@@ -69,14 +71,23 @@ def find_snapshot(
     return _only("snapshot", text, snapshots.filter(gone_at=None), ways, describe, "snapshot_id")
 
 
-def find_server(text: str, cloud: Cloud) -> Server:
-    """Find the one server that a text names: by id, else by the name or address of the server or of its node."""
+def find_target(text: str, volume: Volume) -> Server:
+    """As `find_server`, for where an evacuated volume goes. Another cluster's node yields to a namesake in its own."""
+    return find_server(text, volume.cloud, sources_of(Volume, [volume.pk]).clusters)
+
+
+def find_server(text: str, cloud: Cloud, clusters: Sequence[str] = ()) -> Server:
+    """Find the one server that a text names: by id, else by the name or address of the server or of its node.
+
+    The nodes of other `clusters` count only if nothing else has the name.
+    """
     text = clean(text).strip()
     servers = Server.objects.filter(cloud=cloud, gone_at=None)
     of_node = Q(node__gone_at=None, node__match_doubt="") & (Q(node__name=text.lower()) | Q(node__address=text))
     known_as = Q(name__iexact=text) | of_node | Q(pk__in=_with_address(servers, text))
     living = Q(not_found=False) & ~Q(status__in=DELETED_STATUSES)
-    ways = [Q(server_id__iexact=text), known_as & living, known_as]
+    near = Q(node=None) | Q(node__cluster__name__in=clusters) if clusters else Q()
+    ways = [Q(server_id__iexact=text), known_as & living & near, known_as & living, known_as]
     if text and not servers.filter(ways[0] | known_as).exists():
         node = Node.objects.filter(name=text.lower(), gone_at=None).select_related("server__cloud").first()
         if node and node.server and node.match_doubt:
@@ -122,7 +133,9 @@ def _only(
 ) -> Row:
     def listing(found: QuerySet[Row]) -> str:
         more = found.count() - LISTED
-        shown = "; ".join(map(describe, found.order_by("name", id_column)[:LISTED]))
+        listed = list(found.order_by("name", id_column)[:LISTED])
+        sources = sources_by_row(rows.model, [row.pk for row in listed] if Cluster.objects.count() > 1 else [])
+        shown = "; ".join(" in ".join([describe(row), *sources[row.pk].clusters[:1]]) for row in listed)
         return f"{shown}; and {more:,} more" if more > 0 else shown
 
     if not text:

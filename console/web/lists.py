@@ -140,6 +140,8 @@ def list_page(
         page = page_of((rows.select_related(*join) if join else rows).prefetch_related(*prefetch), page_number(request))
     except Refused as refusal:
         problem = str(refusal)
+    if switcher.chosen:
+        controls = [control for control in controls if control.name != "cloud"]
     if "gone" in kind.all_filters and all(control.name != "gone" for control in controls):
         controls = [*controls, Control("gone", "Gone", [("", "hidden"), ("true", "shown too"), ("only", "only")])]
     frame = {"kind": kind, "page": page, "problem": problem, **filter_bar(params, controls, "q" in kind.all_filters)}

@@ -146,6 +146,11 @@ class Switcher:
         return self.request.path_info.startswith(("/clusters/", "/clouds/"))
 
     @property
+    def is_adding(self) -> bool:
+        """A form for something new shows nothing to narrow. It may start from the chosen cluster."""
+        return self.route.endswith(("-add", "-create"))
+
+    @property
     def is_elsewhere(self) -> bool:
         """Whether the page's object has nothing to do with the chosen clusters."""
         if not (self.chosen and self.subject):

@@ -129,7 +129,7 @@ def _start(call: Call, kind: str, nodes: list[Node]) -> list[Operation]:
         volume = naming.find_volume(name, next(iter(clouds)) if len(clouds) == 1 else None)
         if volume in moves:
             raise Refused(f"{volume} is named twice.")
-        moves[volume] = naming.find_server(target, volume.cloud)
+        moves[volume] = naming.find_target(target, volume)
     names = ("reason", "at_once", "stop_dead_servers", "protect_apps", "accept_data_loss")
     options = {name: call.data[name] for name in names if name in call.data}
     if "hold_for" in call.data:

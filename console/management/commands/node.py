@@ -172,7 +172,7 @@ def _chosen_targets(node: Node, options: dict[str, Any]) -> dict[Volume, Server 
         volume = naming.find_volume(name, node.server.cloud if node.server else None)
         if volume in chosen:
             raise Refused(f"{volume} is named twice.")
-        chosen[volume] = naming.find_server(target, volume.cloud) if target else None
+        chosen[volume] = naming.find_target(target, volume) if target else None
     return chosen
 
 

@@ -89,7 +89,7 @@ def _start(request: HttpRequest, form: MaintenanceForm, found: Preview) -> list[
 
 def _moves(request: HttpRequest, found: Preview) -> dict[Volume, Server]:
     typed = {held.volume: request.POST.get(f"target-{held.volume.pk}", "").strip() for held in found.volumes}
-    return {volume: naming.find_server(text, volume.cloud) for volume, text in typed.items() if text}
+    return {volume: naming.find_target(text, volume) for volume, text in typed.items() if text}
 
 
 urlpatterns = [path("maintenance/", maintenance_page, name="maintenance")]

@@ -70,7 +70,7 @@ def _typed(request: HttpRequest, held: HeldVolume) -> str:
 
 def _start(request: HttpRequest, form: RecoveryForm, found: Plan) -> Operation:
     moves: dict[Volume, Server | None] = {
-        held.volume: naming.find_server(typed, held.volume.cloud) if typed else None
+        held.volume: naming.find_target(typed, held.volume) if typed else None
         for held in found.volumes
         if held.may_be_sent and (typed := _typed(request, held)) != held.target_name
     }

@@ -25,6 +25,7 @@ from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, list_page
 from console.web.operation_forms import OperationForm
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 
 _SHOWN_OPERATIONS = 10
 _STATUSES = ("available", "creating", "deleting", "error", "error_deleting")
@@ -63,7 +64,8 @@ class _ProtectionForm(ReviewedForm, forms.Form):
 
 @require_safe
 def snapshot_list(request: HttpRequest) -> HttpResponseBase:
-    clouds = list(Cloud.objects.order_by("name").only("name", "snapshots_error"))
+    shown = switcher_of(request).shown_sources
+    clouds = [cloud for cloud in Cloud.objects.order_by("name").only("name", "snapshots_error") if cloud in shown]
     controls = [Control("cloud", "Cloud", [cloud.name for cloud in clouds]), Control("status", "Status", _STATUSES)]
     return list_page(request, SNAPSHOTS, "snapshots/list.html", controls, {"clouds": clouds})
 

@@ -24,6 +24,7 @@ from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import CreateVolumeForm, DeleteVolumeForm, OperationForm
+from console.web.switcher import switcher_of
 from providers.text import clean
 
 SHOWN_OPERATIONS = 10
@@ -129,7 +130,9 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.OPERATOR)
 @form_methods
 def create(request: HttpRequest) -> HttpResponse:
-    form = CreateVolumeForm(posted(request), initial={"cloud": request.GET.get("cloud")}).with_zones()
+    own = [source.name for source in switcher_of(request).shown_sources if isinstance(source, Cloud)]
+    cloud = request.GET.get("cloud") or (own[0] if len(own) == 1 else None)
+    form = CreateVolumeForm(posted(request), initial={"cloud": cloud}).with_zones()
     if form.is_valid():
         with refusals_on(form):
             return redirect(volume_actions.create(actor_of(request), **form.arguments()))
