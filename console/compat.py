@@ -24,6 +24,7 @@ from console.reports.apps import RECENT
 from console.reports.search import searched_kinds
 from console.rights import Actor
 from console.sources.removal import continue_removals, remove_source
+from console.web.lists import Control
 from console.web.navigation import menu_for
 from providers.mesos import records
 
@@ -33,6 +34,10 @@ EFFECTS = {kind: all_procedures()[kind].effect for kind in ACTIONS}
 SECTIONS = menu_for("viewer")
 ADMIN_SECTION = menu_for("admin")["Admin"]
 EXCLUSIVE_NODE_KINDS = ("deactivate", "drain", "reactivate", "evacuate")
+
+
+def cluster_control() -> Control:
+    return Control("cluster", "Cluster", Cluster.objects.order_by("name").values_list("name", flat=True))
 
 
 class TaskWriter(TaskRowWriter):

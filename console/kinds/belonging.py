@@ -9,7 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import F, Model, Q, QuerySet, Value
+from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from console.kinds.filters import Filter, follow
 from console.models.clouds import Cloud, Server, Volume
@@ -51,6 +52,16 @@ class Sources:
 
 def has_indirect_clusters(model: type[Model]) -> bool:
     return model in _USED_THROUGH
+
+
+def with_source_names(model: type[Model]) -> dict[str, Any]:
+    """For a kind that is in a cloud, the annotations `cloud_name` and `cluster_name`: the first, if it has several."""
+    if not has_indirect_clusters(model):
+        return {}
+    row = model._base_manager.filter(pk=OuterRef("pk"))
+    paths = ["cluster"] * hasattr(model, "cluster") + [*_USED_THROUGH[model]]
+    firsts = (Subquery(_names(row, "cluster", path).values("source_name")[:1]) for path in paths)
+    return {"cluster_name": Coalesce(*firsts, Value("")), "cloud_name": Coalesce("cloud__name", Value(""))}
 
 
 def sources_by_row(model: type[Model], pks: Collection[int]) -> dict[int, Sources]:

@@ -13,7 +13,7 @@ from console.errors import Refused
 from console.kinds import all_kinds, task_index
 from console.kinds.apps import APPS
 from console.kinds.base import Kind
-from console.kinds.belonging import has_indirect_clusters, sources_by_row
+from console.kinds.belonging import with_source_names
 from console.kinds.mesos import AGENTS, TASKS, container_id_in
 from console.kinds.routes import ROUTES
 from console.kinds.task_index import ADDRESS_COLUMNS
@@ -150,14 +150,20 @@ def _rows(kind: Kind, term: str, address: str, limit: int, within: Q) -> Group:
     query = exact if address else _any_of(columns, "fast_icontains", term) | also
     ranked = rows.filter(query, within).annotate(whole=ExpressionWrapper(exact, BooleanField()))
     ids = list(ranked.order_by("-whole", *how.order, how.names[0], "-pk").values_list("pk", "whole")[:limit])
-    found = rows.select_related(*filter(None, [how.source]), *how.join).in_bulk([pk for pk, _ in ids])
-    sources = {pk: str(getattr(row, how.source, "")) for pk, row in found.items()}
-    if has_indirect_clusters(kind.model):
-        sources |= {
-            pk: ", ".join(each.clusters + each.clouds) for pk, each in sources_by_row(kind.model, found).items()
-        }
-    hits = [Hit(found[pk], *how.describe(found[pk]), sources[pk], bool(whole)) for pk, whole in ids if pk in found]
+    named = rows.annotate(**with_source_names(kind.model))
+    found = named.select_related(*filter(None, [how.source]), *how.join).in_bulk([pk for pk, _ in ids])
+    hits = [
+        Hit(found[pk], *how.describe(found[pk]), _source_of(found[pk], how.source), bool(whole))
+        for pk, whole in ids
+        if pk in found
+    ]
     return Group(how.title or kind.name, hits, list_url=_in_list(kind, q=term))
+
+
+def _source_of(row: Any, link: str) -> str:
+    if hasattr(row, "cloud_name"):
+        return ", ".join(filter(None, [row.cluster_name, row.cloud_name]))
+    return str(getattr(row, link, None) or "")
 
 
 def _in_list(kind: Kind, **filters: str) -> str:

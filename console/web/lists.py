@@ -16,7 +16,6 @@ from console.kinds.base import Kind
 from console.kinds.belonging import sources_by_row
 from console.kinds.filters import parse_integer, parse_time
 from console.models.clouds import Server, Volume
-from console.models.clusters import Cluster
 from console.models.operations import Operation
 from console.models.snapshots import Snapshot
 from console.web.switcher import switcher_of
@@ -44,10 +43,6 @@ class Control:
     label: str
     options: Iterable[str | tuple[str, str]] | None = None
     type: str = "text"
-
-
-def cluster_control() -> Control:
-    return Control("cluster", "Cluster", Cluster.objects.order_by("name").values_list("name", flat=True))
 
 
 @dataclass(frozen=True)

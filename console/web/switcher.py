@@ -1,5 +1,6 @@
 """The cluster switcher. Its choice is the `cluster` in a page's address, and is kept nowhere else."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,8 +17,10 @@ from console.kinds.base import MAX_VALUES
 from console.kinds.belonging import Sources, sources_of
 from console.kinds.known_values import require_sources
 from console.models.clusters import Cluster
+from console.models.findings import Severity
 from console.models.nodes import Node
 from console.models.sources import Source
+from console.reports import problems
 from console.reports.removed import find_removed
 from console.web import navigation
 from console.web.carrying import carried, carried_in_page
@@ -127,6 +130,13 @@ class Switcher:
         if name or self.chosen:
             query["cluster"] = name
         return f"{path}?{query.urlencode()}" if query else path
+
+    def count_problems(self) -> dict[str, int]:
+        """How many urgent causes each cluster's overview leads with. A cloud's own count for each of its clusters."""
+        causes = problems.leading(problems.all_findings().filter(gone_at=None))
+        urgent = causes.filter(problems.CALLS_FOR_ACTION).exclude(severity=Severity.LOW).order_by()
+        counts = Counter(name or cloud for name, cloud in urgent.values_list("cluster_name", "cloud"))
+        return {each.name: counts[each.name] + counts[each.cloud_id] for each in self.clusters}
 
     def find_subject(self) -> Sources:
         """Read from the address, so that no page has to say it."""

@@ -118,6 +118,7 @@ MOVED = {
     "console.sync.runner:back_off": "console.mirror.schedule:back_off",
     "console.templatetags.values:TONES": "console.tones:TONES",
     "console.templatetags.values:TONE_OF": "console.tones:TONE_OF",
+    "console.web.lists:cluster_control": "console.compat:cluster_control",
     "console.web.navigation:ADMIN_SECTION": "console.compat:ADMIN_SECTION",
     "console.web.navigation:SECTIONS": "console.compat:SECTIONS",
     "console.web.pacing:TURN_SECONDS": "console.web.pacing:SLOT_SECONDS",

@@ -1,4 +1,5 @@
-// The keys of the cluster switcher. Without them it is a list of links that folds open.
+// The cluster switcher's keys and counts. Without them it is a list of links that folds open.
+const TIMEOUT_MS = 10000;
 const switcher = () => document.getElementById("switcher");
 const links = () => [...switcher().querySelectorAll("li:not([hidden]) a")];
 
@@ -30,8 +31,21 @@ function focusInside() {
   (box || current)?.focus();
 }
 
+async function showProblems() {
+  const options = { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" };
+  // The page itself says so when the console cannot be reached.
+  const counts = await fetch(switcher().dataset.counts, options).then((reply) => reply.json()).catch(() => ({}));
+  for (const badge of switcher().querySelectorAll("[data-problems-of]")) {
+    const count = counts[badge.dataset.problemsOf];
+    badge.hidden = !(count > 0);
+    badge.textContent = count > 0 ? `${count} problem${count > 1 ? "s" : ""}` : "";
+  }
+}
+
 document.addEventListener("toggle", ({ target }) => {
-  if (target === switcher() && target.open && !target.querySelector("nav").contains(document.activeElement)) focusInside();
+  if (target !== switcher() || !target.open) return;
+  if (!target.querySelector("nav").contains(document.activeElement)) focusInside();
+  showProblems();
 }, true);
 
 document.addEventListener("input", ({ target }) => {

@@ -18,7 +18,10 @@ from console.web.switcher import switcher_of
 def pulse(request: HttpRequest) -> HttpResponse:
     if not request.user.is_authenticated:
         return JsonResponse({"error": "Signed out."}, status=401)
-    version, switcher = changes.latest_version(), switcher_of(request)
+    switcher = switcher_of(request)
+    if "problems" in request.GET:  # asked only as the switcher opens, so that no page pays for it
+        return JsonResponse(switcher.count_problems())
+    version = changes.latest_version()
     parts = {name: carried_in_page(html, switcher.names) for name, html in pulse_parts(switcher.shown_sources).items()}
     return JsonResponse({"version": version, **parts})
 

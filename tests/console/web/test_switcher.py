@@ -11,15 +11,20 @@ from hypothesis import strategies as st
 
 from console.history import changes
 from console.history.audit import SYSTEM
+from console.jobs.nodes import review_findings
+from console.kinds import all_kinds
 from console.kinds.operations import OPERATIONS
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
 from console.models.nodes import Node
+from console.refresh.runner import sync_now
 from console.snapshots import actions as snapshots
 from console.sources.clusters.setup import add_cluster, edit_cluster
 from console.sources.removal import remove_source
 from console.volumes import volume_actions
 from console.web.carrying import carried, carried_in_page
+from console.web.navigation import menu_for
+from providers.simulator.server import Fault, Reply
 
 
 def switcher_on(page):
@@ -226,9 +231,66 @@ def test_a_shared_cloud_narrows_to_the_clusters_own_and_to_nobodys(three_cluster
 
 
 @pytest.mark.slow
-def test_capacity_compares_the_clusters_until_one_is_chosen(three_clusters, viewer):
+def test_every_page_of_the_menu_narrows_or_says_that_it_does_not(three_clusters, admin):
+    for site in three_clusters.values():
+        site.kill()
+        snapshots.take(SYSTEM, site.volume, "before")
+    three_clusters.sync()
+    addresses = [address for links in menu_for("admin").values() for address in links if address != "/admin/"]
+    addresses += ["/local-volumes/", "/syncs/", "/search/?q=data", "/search/?q=db", "/search/?q=traefik.enable=true"]
+    addresses += ["/search/?q=web.apps.test", "/search/?q=127.0.1.2", "/routes/-/lookup/?url=web.apps.test"]
+    foreign = {
+        row.get_absolute_url()
+        for kind in all_kinds().values()
+        for row in kind.rows()
+        if hasattr(row, "get_absolute_url")
+        and (str(getattr(row, "cluster", None) or belongs_to(three_clusters, row)) in ("east", "lab"))
+    }
+    assert len(foreign) > 50
+    whole, faults = [], []
+    for address in addresses:
+        page = admin.get(f"{address}{'&' if '?' in address else '?'}cluster=west")
+        assert (page.status_code, chosen_on(page)) == (200, "west"), address
+        text = page.text.replace(switcher_on(page), "")
+        links = [html.unescape(each) for each in re.findall(r'<a\b[^>]*\bhref="([/?][^"]*)"', text)]
+        if 'id="not-narrowed"' in text:
+            whole.append(address)
+            continue
+        faults += [f"{address} shows {link}" for link in links if urlsplit(link).path in foreign]
+        words = re.sub(r"<[^>]*>", " ", text)
+        faults += [f"{address} names {name}" for name in re.findall(r"\b(?:east|lab|annex)\b", words)]
+        keeping = re.compile(r"cluster=west|cloud=metro|object_id=|^/admin/")
+        leaving = re.findall(r'href="([^"]*)">\w+ (?:in )?all clusters', text)
+        faults += [
+            f"{address} loses it at {x}" for x in links if not keeping.search(x) and html.escape(x) not in leaving
+        ]
+        for form in re.findall(r"<form\b.*?</form>", text, re.S):
+            if 'method="post"' not in form and re.findall(r'name="cluster"(?: value="(\w+)")?', form) != ["west"]:
+                faults.append(f"{address} has a form that loses or picks it: {form[:80]}")
+    assert not faults, "\n".join(sorted(set(faults)))
+    assert whole == [
+        "/clusters/",
+        "/clouds/",
+        "/resource-types/",
+        "/status/",
+        "/api/docs/",
+        "/users/",
+        "/notifications/",
+    ]
+
+
+@pytest.mark.slow
+def test_capacity_and_the_switcher_compare_the_clusters(three_clusters, viewer):
     three_clusters["west"].kill()
     three_clusters.sync()
     compared = viewer.get("/capacity/").context["usage"]
     assert [(cluster.name, now.cpus) for cluster, now in compared] == [("east", 12), ("lab", 12), ("west", 8)]
     assert viewer.get("/capacity/?cluster=west").context["cluster"].name == "west"
+
+    # A cloud that cannot be synced is a problem of each cluster on it.
+    three_clusters.novas["metro"].http.faults.append(Fault(".*", reply=Reply(500)))
+    assert sync_now(three_clusters["west"].cloud).error
+    review_findings()
+    counts = viewer.get("/pulse/?problems=1&cluster=lab").json()
+    assert counts == {name: len(viewer.get(f"/?cluster={name}").context["problems"]) for name in three_clusters}
+    assert counts["west"] > counts["east"] > counts["lab"] == 0
