@@ -1,8 +1,7 @@
+import console.models.base
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
-
-import console.models.base
 
 
 class Migration(migrations.Migration):
