@@ -68,7 +68,7 @@ class Fold:
         (first, verb), *others = [(n, words.replace("were", "was") if n == 1 else words) for n, words in counts]
         what = some_of([verb, *(f"{n:,} {words}" for n, words in others)], len(_ORDER))
         if self.parts:
-            return Sentence(f"{counted(first, 'task')} of {len(self.parts):,} other apps {what}")
+            return Sentence(f"In {len(self.parts):,} other apps, {counted(first, 'task')} {what}")
         return about("apps", self.app, "{tasks} of {it} {what}", tasks=counted(first, "task"), what=what)
 
 

@@ -77,7 +77,11 @@ def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False) -
             facts, detail = other_changes(
                 event.kind, changes, column, *(_FOLLOWING if column in _STATE_COLUMNS else ())
             )
-            if isinstance(new, str) and "{new}" not in pattern and (is_sentence(new) or column.endswith("error")):
+            if (
+                isinstance(new, str)
+                and "{new}" not in pattern
+                and (is_sentence(new) or column.endswith(("error", "message")))
+            ):
                 detail = f"{new} {detail}".strip()
             return Told(said(pattern, **_values(event.kind, column, old, new, servers)), facts, detail)
     facts, detail = other_changes(event.kind, changes)
@@ -93,7 +97,10 @@ def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False) -
 def other_changes(kind: str, changes: dict[str, Any], *said: str) -> tuple[list[FieldChange], str]:
     """What an event changed, less its bookkeeping and the columns that were said already."""
     rest = {column: values for column, values in changes.items() if column not in {*said, *bookkeeping_of(kind)}}
-    return describe(Event(type=Event.Type.MODIFIED, kind=kind, changes=rest))
+    # However short, a message is a remark, and the one before it is of no interest.
+    message = (rest.pop("message", None) or ("", ""))[1]
+    facts, detail = describe(Event(type=Event.Type.MODIFIED, kind=kind, changes=rest))
+    return facts, f"{message} {detail}".strip()
 
 
 def _values(kind: str, column: str, old: Any, new: Any, servers: Mapping[str, str]) -> dict[str, str]:

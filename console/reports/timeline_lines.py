@@ -139,11 +139,13 @@ def _told(events: QuerySet[Event], selection: Selection) -> QuerySet[Event]:
         events = events.filter(~Q(type=Event.Type.DELETED) | Q(kind__in=by_people))
     if is_focused:
         return events
-    # A request is followed by its outcome alone, and a rollout's outcome is its operation's.
+    # A request, or a change of members, is followed by its outcome alone, and a rollout's outcome is its operation's.
     return events.filter(
-        ~Q(kind__in=(Operation.KIND, "rollouts"), type=Event.Type.MODIFIED)
+        ~Q(kind__in=(Operation.KIND, "rollouts", "balancers"), type=Event.Type.MODIFIED)
         | Q(kind=Operation.KIND, changes__state__1__in=("succeeded", "failed", "needs_attention", "cancelled"))
         | Q(kind="rollouts", changes__state__1__in=("paused", "running"))
+        | Q(kind="balancers", changes__state__1__in=("in_step", "blocked", "failing"))
+        | Q(kind="balancers") & ~Q(changes__has_key="state")
     )
 
 

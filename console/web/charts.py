@@ -124,6 +124,8 @@ class StepChart:
     wanted: str
     shortfall: str
     unknown: str
+    outage: str
+    """The part of `shortfall` in which none was available."""
     scale: Scale
 
 
@@ -135,6 +137,7 @@ def step_chart(history: Availability) -> StepChart | None:
     scale = _scale(top, history.start, history.end, least_step=1)
     seconds = (history.end - history.start).total_seconds()
     available, area, wanted, shortfall, unknown = [], [], [], [], []
+    outage: list[str] = []
     reached, before = 0.0, None
 
     def x(at: datetime, otherwise: int) -> float:
@@ -154,6 +157,7 @@ def step_chart(history: Availability) -> StepChart | None:
             wanted.append(f"{'L' if before and before.wanted is not None else 'M'}{left},{y(step.wanted)}H{right}")
             if step.available < step.wanted:
                 shortfall.append(f"M{left},{y(step.available)}V{y(step.wanted)}H{right}V{y(step.available)}Z")
+                outage += [] if step.available else shortfall[-1:]
         reached, before = right, step
     if reached < WIDTH:
         unknown.append(f"M{reached},0H{WIDTH}V{HEIGHT}H{reached}Z")
@@ -161,4 +165,4 @@ def step_chart(history: Availability) -> StepChart | None:
     short = sum((step.end - step.start).total_seconds() for step in steps if step.available < (step.wanted or 0))
     drawn = {"available": available, "area": area, "wanted": wanted, "shortfall": shortfall, "unknown": unknown}
     paths = {name: "".join(parts) for name, parts in drawn.items()}
-    return StepChart(top, min(counts), max(counts), short, scale=scale, **paths)
+    return StepChart(top, min(counts), max(counts), short, outage="".join(outage), scale=scale, **paths)

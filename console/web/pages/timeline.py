@@ -63,7 +63,6 @@ def timeline_page(request: HttpRequest) -> HttpResponseBase:
     controls = [
         Control("after", "From", type="datetime-local"),
         Control("before", "To", type="datetime-local"),
-        Control("last", "Last", [(name, label) for name, (label, _) in _SPANS.items()]),
         Control("only", "Show", ONLY),
         Control(
             "kind", "Kind", sorted(tracked_models().keys() - {Note.KIND} - kinds_hidden_from(user_of(request).role))

@@ -1,11 +1,13 @@
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from django.utils import timezone
 
-from console.web.charts import HEIGHT, chart
+from console.reports.app_history import Availability, Step
+from console.web.charts import HEIGHT, chart, step_chart
 
 END = datetime(2025, 3, 30, 12, 7, tzinfo=UTC)
 
@@ -39,6 +41,14 @@ def test_any_span_has_a_few_times(seconds):
     ticks = scale_of(1, timedelta(seconds=seconds)).times
     assert (2 if seconds else 1) <= len(ticks) <= 6
     assert all(0 <= tick.percent <= 100 for tick in ticks)
+
+
+def test_a_time_with_no_instance_is_drawn_apart_from_one_with_too_few():
+    times = [END + timedelta(minutes=n) for n in range(4)]
+    steps = [Step(start, end, available, 2) for (start, end), available in zip(pairwise(times), (2, 1, 0), strict=True)]
+    drawn = step_chart(Availability(times[0], times[-1], steps, ""))
+    assert (drawn.shortfall.count("M"), drawn.outage) == (2, "M400.0,120.0V0.0H600.0V120.0Z")
+    assert [tick.label for tick in drawn.scale.values] == ["0", "1", "2"]
 
 
 def test_every_chart_is_drawn_on_the_frame_with_the_scale():

@@ -121,7 +121,7 @@ def test_many_apps_share_a_line_but_not_those_that_fail(east, viewer):
             east.launch(f"app-{number:02}", "FAILED" if number == 11 else "RUNNING")
     lines = viewer.get("/events/?last=").context["entries"][: churn.MOST_APPS]
     assert str(lines[0].sentence) == "1 task of the app app-11 failed and 1 appeared"
-    assert str(lines[1].sentence) == "5 tasks of 5 other apps started running and 5 appeared"
+    assert str(lines[1].sentence) == "In 5 other apps, 5 tasks started running and 5 appeared"
     assert len(told(viewer, lines[1].unfolded_url.removeprefix("/events/"))) == 12
 
 
