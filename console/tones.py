@@ -36,7 +36,7 @@ _WORDS = {
     "idle": """
         low, open, acknowledged, snoozed, closed, waiting, scheduled, cancelled, left, not waited for,
         available, reserved, idle, stopped, job, finished, killed, completed, inactive, last seen ok,
-        gone, deleted, destroyed, retired, excluded, disabled, expired, revoked,
+        gone, deleted, destroyed, retired, excluded, disabled, ended, expired, revoked,
         no, not found, not ours, not routed, polling only
     """,
 }

@@ -91,8 +91,8 @@ WORDING = {
             "registered_name": _either("{it} registered itself", "{it} is no longer registered"),
             "has_kubelet": _either("{it} now has a kubelet", "{it} no longer has a kubelet"),
             "ready_reason": _always("The reason for the readiness of {it} changed"),
-            "match": _either("{it} is now matched by {new}", "{it} has no match any more")
-            | {
+            "match": {
+                **_either("{it} is now matched by {new}", "{it} has no match any more"),
                 "pinned": "The server of {it} was pinned",
                 "ambiguous": "{it} fits several servers",
             },
