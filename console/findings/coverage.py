@@ -15,13 +15,18 @@ def covering(
     silences: Iterable[Silence], findings: Sequence[Finding], concerns: Mapping[int, Concerns]
 ) -> dict[int, Silence]:
     """For the row of each finding that is covered, the silence that lasts longest."""
-    by_node: dict[int | None, list[Silence]] = defaultdict(list)
-    for silence in silences:
-        by_node[silence.node_id].append(silence)
+    # Filed under the narrowest thing that each names, so that a finding meets only the few that may match.
+    filed: dict[tuple[int | None, int | None, str], list[Silence]] = defaultdict(list)
+    for each in silences:
+        app_id = None if each.node_id else each.app_id
+        filed[each.node_id, app_id, "" if each.node_id or app_id else each.kind].append(each)
     found = {}
     for finding in findings:
         about = concerns[finding.pk]
-        matching = [each for node in (None, *about.nodes) for each in by_node[node] if _matches(each, finding, about)]
+        keys: list[tuple[int | None, int | None, str]] = [(None, None, ""), (None, None, finding.kind)]
+        keys += [(pk, None, "") for pk in about.nodes]
+        keys += [(None, pk, "") for pk in about.apps]
+        matching = [each for key in keys for each in filed.get(key, ()) if _matches(each, finding, about)]
         # A finding about several nodes, or several apps, is silent only if all of them are.
         all_nodes = about.nodes <= {each.node_id for each in matching}
         all_apps = about.apps <= {each.app_id for each in matching}

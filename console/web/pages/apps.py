@@ -145,7 +145,7 @@ def _findings(app: App) -> dict[str, Any]:
     own = Q(subject_kind=App.KIND, subject_id=app.pk)
     if app.volumes:
         own |= Q(subject_kind=Volume.KIND, subject_id__in=app.mounts.values("volume"))
-    current = Finding.objects.filter(by_name | own, gone_at=None)
+    current = Finding.objects.filter(by_name | own, gone_at=None).select_related("silence", "planned_by")
     findings = [each for each in current.order_by("rank", "-pk")[:10] if not is_of_a_namesake(each, app)]
     alarm = next((finding for finding in findings if finding.kind in ALARMS), None)
     return {

@@ -15,6 +15,7 @@ from console.maintenance.protection import Consent
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.models.silences import active_silences
 from console.models.users import Role
 from console.operations import lifecycle
 from console.volumes import naming
@@ -42,6 +43,7 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
     ]
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
     context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
+    context["holds"] = active_silences().filter(hold=True, node__in=nodes).select_related("node").order_by("pk")
     return render(request, "operations/maintenance.html", context)
 
 

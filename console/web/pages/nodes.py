@@ -66,14 +66,15 @@ def node_list(request: HttpRequest) -> HttpResponseBase:
 def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
     node = _node(pk)
     lost = node.ready != Node.Ready.TRUE and node.agent_state not in CONNECTED
+    findings = node.findings.filter(gone_at=None).select_related("silence", "planned_by")
     context: dict[str, Any] = {
         "object": node,
         "lost": lost,
         "agents": list(node.agents.order_by("-pk")[:10]),
         "attachments": list(node_contents.attachments().filter(server=node.server_id or 0).select_related("volume")),
         "routes": routes_that_used(node),
-        "findings": list(node.findings.filter(gone_at=None).exclude(kind="node_not_ready").order_by("rank", "pk")[:20]),
-        "alarm": node.findings.filter(gone_at=None, kind="node_not_ready").first(),
+        "findings": list(findings.exclude(kind="node_not_ready").order_by("rank", "pk")[:20]),
+        "alarm": findings.filter(kind="node_not_ready").first(),
         "silences": list(active_silences().filter(node=node).select_related("cluster", "node", "app").order_by("pk")),
         "operations": list(node.operations.order_by("-pk")[:5]),
         "windows": MaintenanceWindow.objects.filter(cluster=node.cluster_id, hostname=node.name),

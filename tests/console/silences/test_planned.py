@@ -25,7 +25,8 @@ def rack(rack, pager, settings):
 
     def step_and_tell(seconds=20):
         step(seconds)
-        sync_now(rack.cloud)
+        if rack.simulated.volumes:
+            sync_now(rack.cloud)
         rack.sync()
         pager.look()
 
@@ -84,7 +85,7 @@ def test_a_clean_rollout_sends_nothing(rack, pager, action):
     database, rack.power.boot_ticks = run_db(rack), 2
     with Webhook() as hook:
         play = patch_by_hook(rack, hook)
-        rack.step()
+        sync_now(rack.cloud)
         pager.listen()
         rollout = rack.start(action, ["a1", "b1"], accepted=[database])
         rack.run(rollout, until=lambda: play(rollout) or rollout.finished)
@@ -189,7 +190,7 @@ def test_a_node_that_was_drained_outside_is_sent(rack, pager):
 def test_a_server_that_a_person_stops_and_starts_sends_nothing(rack, pager):
     rack.simulated.add_volume("logs", attached_to=rack.servers["a1"])
     rack.run_app("web", 3)
-    rack.step()
+    sync_now(rack.cloud)
     pager.listen()
     power(rack, "stop", "a1")
     rack.step()

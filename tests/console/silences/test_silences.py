@@ -90,7 +90,9 @@ def test_a_silence_covers_what_matches_all_that_it_names(outage):
 def test_a_problem_is_sent_when_it_outlasts_a_silence_set_beforehand_though_polling_is_paused(outage, pager):
     outage.sync()
     pager.listen()
-    silence(node="a"), silence(2 * HOUR, kind="source_paused")
+    silence(node="a")
+    for kind in ("source_paused", "quorum_at_risk"):
+        silence(2 * HOUR, kind=kind)
     outage.kill()
     for source in (outage.cluster, outage.site.cloud):
         schedule.set_paused(source, True, SYSTEM)
@@ -101,7 +103,7 @@ def test_a_problem_is_sent_when_it_outlasts_a_silence_set_beforehand_though_poll
     expire_silences()
 
     assert "Node not ready: a" in pager.heard()
-    assert [each.state for each in Silence.objects.order_by("pk")] == ["expired", "active"]
+    assert [each.state for each in Silence.objects.order_by("pk")] == ["expired", "active", "active"]
 
 
 @slow
