@@ -67,7 +67,7 @@ def test_a_held_host_may_be_switched_off_and_its_hold_ends_when_it_is_back(rack,
     rack.servers["a1"].status = "SHUTOFF"
     rack.mesos.make_unreachable(rack.agents["a1"])
     rack.step(3600)
-    assert sorted(hold.findings.values_list("kind", flat=True)) == ["node_not_ready", "volume_stranded"]
+    assert sorted(each.kind for each in hold.findings.filter(gone_at=None)) == ["node_not_ready", "volume_stranded"]
 
     rack.servers["a1"].status = "ACTIVE"
     for _ in range(3):

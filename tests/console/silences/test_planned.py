@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from console.history import changes
 from console.history.audit import SYSTEM
 from console.maintenance import actions as maintenance
 from console.maintenance import server_actions
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.slow
 def rack(rack, pager, settings):
     """With no grace, so that every instance that is missing for a moment is a finding."""
     settings.APP_GRACE *= 0
+    changes.update(rack.cluster, domain="apps.test")
     step = rack.step
 
     def step_and_tell(seconds=20):

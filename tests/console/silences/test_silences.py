@@ -6,11 +6,14 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.errors import Conflict, Forbidden, NotFound, Refused
 from console.findings import silencing
 from console.findings.engine import refresh_findings
+from console.findings.silent import mark_silent
 from console.history import changes
 from console.history.audit import SYSTEM
 from console.history.expiry import expire_all
@@ -141,20 +144,26 @@ def test_each_findings_button_drafts_a_silence_that_covers_it_and_its_effects(ou
 
 
 @slow
-def test_marking_takes_as_many_queries_for_many_findings_and_silences_as_for_few(outage, django_assert_num_queries):
-    outage.kill()
-    silence(node="a")
-    with django_assert_num_queries(10**6, exact=False) as few:
-        silence(app="db")
+def test_marking_takes_as_many_queries_for_many_findings_and_silences_as_for_few(outage):
+    def queries():
+        findings = list(Finding.objects.filter(gone_at=None).defer("links"))
+        for finding in findings:
+            finding.awaits_cause = True
+        with CaptureQueriesContext(connection) as made:
+            mark_silent(findings)
+        return len(made), sum(each.is_silent for each in findings)
+
     for number in range(6):
         outage.add(f"/more{number}", on="b", constraints=[["hostname", "CLUSTER", "b"]])
-    outage.sync()
+    outage.kill()
+    silence(node="a")
+    few, silent_then = queries()
     outage.mesos.make_unreachable(outage.agents["b"])
     outage.sync()
-    for number in range(5):
+    for number in range(6):
         silence(app=f"more{number}")
-    with django_assert_num_queries(len(few), exact=False):
-        silence(node="b")
+    many, silent_now = queries()
+    assert (many, silent_now >= silent_then + 12) == (few, True)
 
 
 @pytest.mark.parametrize(
