@@ -39,7 +39,7 @@ def covered_by(silence: Silence) -> list[Finding]:
     """The unclosed findings that this silence alone would cover now, causes first. It need not be stored."""
     findings = list(Finding.objects.filter(gone_at=None).defer("links").order_by(*CAUSES_FIRST))
     covered = covering([silence], findings, concerns_of(findings))
-    return [each for each in findings if each.pk in covered]
+    return sorted((each for each in findings if each.pk in covered), key=lambda each: each.cause_id in covered)
 
 
 def _matches(silence: Silence, finding: Finding, about: Concerns) -> bool:

@@ -52,7 +52,7 @@ class Silence(Tracked):
     def coverage(self) -> str:
         """What it covers, such as `app_down findings of the app web in prod`. Select its links with it."""
         if self.hold:
-            return f"{self.node} in {self.cluster} being out of service"
+            return f"the node {self.node} in {self.cluster} while it is out of service"
         of = " and ".join(f"the {noun} {row}" for noun, row in (("app", self.app), ("node", self.node)) if row)
         source = self.cluster or self.cloud
         return f"{self.kind or 'all'} findings{f' of {of}' if of else ''} {f'in {source}' if source else 'anywhere'}"

@@ -62,7 +62,7 @@ def silence_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
         Control("kind", "Kind", _kinds()),
         Control("hold", "Hold", YES_NO),
-        Control("gone", "Over", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
+        Control("gone", "Ended", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
     ]
     return list_page(request, SILENCES, "silences/list.html", controls)
 

@@ -19,7 +19,7 @@ from console.operations import lifecycle
 from console.refresh.runner import sync_now
 from tests.filling import Page
 
-pytestmark = pytest.mark.slow
+slow, long = pytest.mark.slow, pytest.mark.long
 DAY = timedelta(days=1)
 
 
@@ -38,6 +38,7 @@ def node_command(*arguments):
     return out.getvalue()
 
 
+@slow
 def test_a_hold_asked_for_with_a_drain_is_shown_and_becomes_a_finding_when_it_runs_out(rack, pager, operator):
     (node,) = rack.nodes("a1")
     pager.listen()
@@ -60,6 +61,7 @@ def test_a_hold_asked_for_with_a_drain_is_shown_and_becomes_a_finding_when_it_ru
     assert "The hold by operator ran out" in pager.heard()
 
 
+@long
 def test_a_held_host_may_be_switched_off_and_its_hold_ends_when_it_is_back(rack, pager):
     rack.simulated.add_volume("logs", attached_to=rack.servers["a1"])
     hold = hold_node(SYSTEM, drained_outside(rack), DAY, "New disk.")
@@ -81,6 +83,7 @@ def test_a_held_host_may_be_switched_off_and_its_hold_ends_when_it_is_back(rack,
     assert (active_silences().count(), pager.ever_loud, pager.heard()) == (0, set(), "")
 
 
+@long
 def test_a_hold_does_not_cover_an_app_that_goes_down_with_its_node(rack, settings):
     settings.APP_GRACE *= 0
     rack.run_app("db", 1, constraints=[["hostname", "CLUSTER", "a1"]])
@@ -92,6 +95,7 @@ def test_a_hold_does_not_cover_an_app_that_goes_down_with_its_node(rack, setting
     assert Finding.objects.filter(kind="app_down", silence=None, cause=None, awaits_cause=False).exists()
 
 
+@slow
 def test_holding_closes_the_finding_at_once_and_a_new_hold_replaces_the_old(rack, api, operator):
     node = drained_outside(rack)
     assert left_drained()
@@ -104,6 +108,7 @@ def test_holding_closes_the_finding_at_once_and_a_new_hold_replaces_the_old(rack
     assert (active_silences().count(), left_drained().severity) == (0, "low")
 
 
+@long
 def test_only_a_node_that_is_or_will_be_out_can_be_held(rack, api):
     (node,) = rack.nodes("a1")
     with pytest.raises(Conflict, match="a1 is in service"):
@@ -118,6 +123,7 @@ def test_only_a_node_that_is_or_will_be_out_can_be_held(rack, api):
     assert active_silences().count() == 0
 
 
+@slow
 def test_the_commands_hold_and_reactivation_ends_it(fleet):
     with pytest.raises(Refused, match="needs --reason"):
         node_command("drain", "b", "--hold", "2d")

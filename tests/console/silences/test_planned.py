@@ -3,19 +3,25 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
+from console.balancers import setup
+from console.findings.engine import refresh_findings
 from console.history import changes
 from console.history.audit import SYSTEM
 from console.maintenance import actions as maintenance
 from console.maintenance import server_actions
+from console.models.balancers import Balancer
 from console.models.clouds import Server
 from console.models.findings import Finding
 from console.models.operations import Operation
+from console.models.rollouts import Rollout
 from console.refresh.runner import sync_now
 from console.rollouts import actions, hooks
+from providers.simulator.cloud.balancers import Balancing
 from tests.fixtures.webhook import Webhook
 
-pytestmark = pytest.mark.slow
+slow, long = pytest.mark.slow, pytest.mark.long
 
 
 @pytest.fixture
@@ -27,6 +33,10 @@ def rack(rack, pager, settings):
 
     def step_and_tell(seconds=20):
         step(seconds)
+        # Mesos lists a drained agent as before, until it gives up on it.
+        for agent in rack.power.away:
+            if agent.deactivated and agent.presence == "disconnected":
+                rack.mesos.make_unreachable(agent)
         if rack.simulated.volumes:
             sync_now(rack.cloud)
         rack.sync()
@@ -80,7 +90,9 @@ def patch_by_hook(rack, hook):
     return play
 
 
-@pytest.mark.parametrize("action", ["drain", "reboot", "hook"])
+@pytest.mark.parametrize(
+    "action", [pytest.param(each, marks=slow if each == "reboot" else long) for each in Rollout.Action.values]
+)
 def test_a_clean_rollout_sends_nothing(rack, pager, action):
     rack.simulated.add_volume("logs", attached_to=rack.servers["a1"])
     rack.run_app("web", 6, labels={"traefik.enable": "true"})
@@ -102,6 +114,7 @@ def test_a_clean_rollout_sends_nothing(rack, pager, action):
     assert planned() >= expected
 
 
+@long
 def test_a_rollout_that_is_cancelled_half_way_sends_nothing(rack, pager):
     rack.run_app("web", 6)
     pager.listen()
@@ -113,7 +126,8 @@ def test_a_rollout_that_is_cancelled_half_way_sends_nothing(rack, pager):
     assert (rollout.state, rack.out(), pager.ever_loud, pager.heard()) == ("cancelled", [], set(), "")
 
 
-def test_a_host_that_does_not_come_back_from_its_reboot_is_sent(rack, pager):
+@slow
+def test_a_host_that_does_not_come_back_from_its_reboot_is_sent(rack, pager, viewer):
     rack.run_app("web", 6)
     rack.power.never_boots.add(rack.servers["a1"].id)
     pager.listen()
@@ -121,6 +135,7 @@ def test_a_host_that_does_not_come_back_from_its_reboot_is_sent(rack, pager):
     rack.run(rollout, until=lambda: "node_not_ready a1" in planned())
     rack.step(600)
     assert pager.heard() == ""
+    assert "This is planned, so no channel is told" in viewer.get(rack.nodes("a1")[0].get_absolute_url()).text
 
     rack.run(rollout, seconds=200)
 
@@ -128,6 +143,7 @@ def test_a_host_that_does_not_come_back_from_its_reboot_is_sent(rack, pager):
     assert pager.ever_loud >= {"node_not_ready a1", "app_degraded web"}
 
 
+@long
 def test_another_host_that_dies_in_a_rollout_is_sent_with_the_app_that_it_takes_below_its_minimum(rack, pager):
     rack.run_app("web", 6)
     rack.power.boot_ticks = 9
@@ -141,6 +157,7 @@ def test_another_host_that_dies_in_a_rollout_is_sent_with_the_app_that_it_takes_
     assert "Node not ready: b3" in pager.heard()
 
 
+@long
 def test_a_host_that_dies_while_it_is_only_drained_is_sent(rack, pager):
     pager.listen()
     drain(rack, "a1")
@@ -149,6 +166,7 @@ def test_a_host_that_dies_while_it_is_only_drained_is_sent(rack, pager):
     assert pager.ever_loud == {"node_not_ready a1"}
 
 
+@long
 def test_a_drain_is_silent_until_its_app_stays_short_and_its_node_is_forgotten(rack, pager):
     rack.run_app("web", 6)
     pager.listen()
@@ -163,6 +181,7 @@ def test_a_drain_is_silent_until_its_app_stays_short_and_its_node_is_forgotten(r
     assert "Node left drained: a1" in pager.heard()
 
 
+@slow
 @pytest.mark.parametrize("is_accepted", [True, False])
 def test_an_app_that_a_drain_takes_down_is_sent_unless_that_was_accepted(rack, pager, is_accepted):
     database = run_db(rack)
@@ -172,6 +191,7 @@ def test_an_app_that_a_drain_takes_down_is_sent_unless_that_was_accepted(rack, p
     assert ("db" in pager.heard()) != is_accepted
 
 
+@long
 def test_what_goes_wrong_just_after_a_rollout_is_sent_at_once(rack, pager):
     database = run_db(rack)
     pager.listen()
@@ -182,6 +202,7 @@ def test_what_goes_wrong_just_after_a_rollout_is_sent_at_once(rack, pager):
     assert pager.ever_loud == {"node_not_ready a1", "app_down db", "route_down db"}
 
 
+@slow
 def test_a_node_that_was_drained_outside_is_sent(rack, pager):
     pager.listen()
     rack.mesos.drain(rack.agents["a1"])
@@ -189,6 +210,7 @@ def test_a_node_that_was_drained_outside_is_sent(rack, pager):
     assert "Node left drained: a1" in pager.heard()
 
 
+@long
 def test_a_server_that_a_person_stops_and_starts_sends_nothing(rack, pager):
     rack.simulated.add_volume("logs", attached_to=rack.servers["a1"])
     rack.run_app("web", 3)
@@ -206,6 +228,7 @@ def test_a_server_that_a_person_stops_and_starts_sends_nothing(rack, pager):
     assert (pager.ever_loud, pager.heard()) == (set(), "")
 
 
+@long
 @pytest.mark.parametrize(("action", "minutes"), [("stop", 240), ("reboot", 15)])
 def test_a_server_that_stays_away_is_sent_in_the_end(rack, pager, action, minutes):
     rack.power.never_boots.add(rack.servers["a1"].id)
@@ -218,6 +241,7 @@ def test_a_server_that_stays_away_is_sent_in_the_end(rack, pager, action, minute
     assert "Node not ready: a1" in pager.heard()
 
 
+@long
 def test_a_reboot_explains_one_outage(rack, pager):
     rack.power.boot_ticks = 3
     pager.listen()
@@ -230,6 +254,7 @@ def test_a_reboot_explains_one_outage(rack, pager):
     assert pager.ever_loud == {"node_not_ready a1"}
 
 
+@long
 def test_rebooting_a_dead_host_silences_nothing(rack, pager, settings):
     rack.run_app("web", 6)
     rack.power.never_boots.add(rack.servers["a1"].id)
@@ -242,6 +267,7 @@ def test_rebooting_a_dead_host_silences_nothing(rack, pager, settings):
     assert (planned(), pager.ever_loud) == (set(), {"node_not_ready a1", "app_degraded web"})
 
 
+@long
 def test_instances_that_a_drain_crowds_together_are_sent_only_if_they_stay_so(rack, pager):
     rack.run_app("web", 2, constraints=[["hostname", "LIKE", "a1|b1"]])
     assert rack.hosts_of("web") == ["a1", "b1"]
@@ -250,3 +276,15 @@ def test_instances_that_a_drain_crowds_together_are_sent_only_if_they_stay_so(ra
     assert ("quorum_at_risk web" in planned(), pager.ever_loud) == (True, set())
     rack.step(12 * 60)
     assert pager.ever_loud == {"quorum_at_risk web"}
+
+
+@long
+def test_a_balancer_that_is_slow_to_follow_a_drain_is_silent_until_it_fails(rack, pager):
+    remote = Balancing(rack.simulated).add_balancer("front", [])
+    setup.bind({"cluster": rack.cluster, "balancer_id": str(remote.id), "port": 80}, SYSTEM)
+    pager.listen()
+    drain(rack, "a1")
+    for state in ("changing", "failing"):
+        changes.update(Balancer.objects.get(), state=state, out_of_step_since=timezone.now() - timedelta(minutes=3))
+        refresh_findings(rack.cluster)
+        assert Finding.objects.get(kind="balancer_out_of_step").is_silent == (state == "changing")

@@ -33,7 +33,7 @@ from console.sources.clusters.setup import add_cluster
 from console.sources.removal import remove_source
 from tests.filling import Page
 
-slow = pytest.mark.slow
+slow, long = pytest.mark.slow, pytest.mark.long
 HOUR = timedelta(hours=1)
 OF_DB = {"app_down db", "route_down db", "volume_stranded db-data"}
 OF_HOST = OF_DB | {"node_not_ready a", "volume_stranded held"}
@@ -109,7 +109,7 @@ def test_a_problem_is_sent_when_it_outlasts_a_silence_set_beforehand_though_poll
     assert [each.state for each in Silence.objects.order_by("pk")] == ["expired", "active", "active"]
 
 
-@slow
+@long
 def test_an_app_that_was_lost_with_two_hosts_is_silent_only_if_both_are(outage):
     outage.add("/pair", on="ab", constraints=[["hostname", "LIKE", "a|b"]])
     outage.sync()
@@ -121,7 +121,7 @@ def test_an_app_that_was_lost_with_two_hosts_is_silent_only_if_both_are(outage):
     assert "app_down pair" in named(Finding.objects.exclude(silence=None))
 
 
-@slow
+@long
 def test_each_findings_button_drafts_a_silence_that_covers_it_and_its_effects(outage, operator):
     outage.kill()
     for finding in Finding.objects.filter(gone_at=None):
@@ -295,7 +295,7 @@ def test_the_form_keeps_what_was_typed_and_acts_once(prod, admin):
     assert "Similar: worker-01" in refused.text
     assert refused.form("/add/").values["reason"] == "New fans."
     assert "is no duration" in form.send(node="worker-01", duration="2", reason="New fans.").text
-    assert "It names all findings of the node worker-01" in form.send(node="worker-01", preview="").text
+    assert "It covers all findings of the node worker-01" in form.send(node="worker-01", preview="").text
     assert not Silence.objects.exists()
     for _ in range(2):
         form.send(node="worker-01", reason="New fans.")
