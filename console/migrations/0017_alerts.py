@@ -1,7 +1,8 @@
-import console.models.base
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
+
+import console.models.base
 
 
 class Migration(migrations.Migration):

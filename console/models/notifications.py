@@ -10,6 +10,9 @@ from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.sources import validate_name
 
+OPERATION_FAILED = "operation_failed"
+"""The kind of a failed operation, which has no finding."""
+
 
 class Channel(Tracked):
     """Somewhere that notifications go."""
@@ -90,6 +93,10 @@ class Channel(Tracked):
     @property
     def shown_clouds(self) -> list[str]:
         return _shown(self.clouds.all(), self.cloud_names)
+
+    @property
+    def hears_of_failures(self) -> bool:
+        return self.operations and (not self.kinds or OPERATION_FAILED in self.kinds)
 
     @property
     def has_lost_its_sources(self) -> bool:

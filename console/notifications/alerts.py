@@ -135,7 +135,7 @@ def _heard(channel: Channel) -> dict[int, Finding]:
 
 
 def _of_failures(channel: Channel) -> Iterator[SentAlert]:
-    if channel.operations and (not channel.kinds or audience.OPERATION_FAILED in channel.kinds):
+    if channel.hears_of_failures:
         rows = audience.covered_operations(channel).select_related("cluster", "cloud")
         since = timezone.now() - FAILURE_FIRES_FOR
         failed = list(rows.filter(state=Operation.State.FAILED, resolved_by="", finished_at__gt=since))

@@ -14,9 +14,6 @@ from console.models.nodes import Node
 from console.models.notifications import Channel
 from console.models.operations import Operation
 
-OPERATION_FAILED = "operation_failed"
-"""The kind of a failed operation, which has no finding."""
-
 
 def heard_findings(channel: Channel) -> QuerySet[Finding]:
     """The unclosed findings within a channel's limits, acknowledged and snoozed ones too, causes first.

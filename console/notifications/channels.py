@@ -10,11 +10,10 @@ from console.db.validation import require_valid
 from console.errors import Conflict, NotFound, Refused
 from console.history import audit, changes
 from console.kinds.finding_rule import all_rules
-from console.models.notifications import Channel, Delivery
+from console.models.notifications import OPERATION_FAILED, Channel, Delivery
 from console.models.restores import require_released
 from console.models.users import Role
 from console.notifications import alertmanager
-from console.notifications.audience import OPERATION_FAILED
 from console.notifications.messages import Message
 from console.notifications.sending import deliver
 from console.rights import Actor, require

@@ -15,7 +15,7 @@ from django.utils import timezone
 from console.db.bulk import batches
 from console.models.findings import NOT_SILENT, Finding
 from console.models.history import Event
-from console.models.notifications import Channel, Notice
+from console.models.notifications import OPERATION_FAILED, Channel, Notice
 from console.models.operations import Operation
 from console.notifications import audience
 from console.notifications.messages import Item, Reason
@@ -187,7 +187,7 @@ def _ended(notices: list[Notice]) -> Iterator[tuple[Notice, Item | None]]:
     for notice in sorted(notices, key=lambda notice: (notice.rank or 0, notice.pk)):
         is_finding = notice.fields["object"] == Finding.KIND
         row = (findings if is_finding else operations).get(notice.fields["id"])
-        if notice.fields["labels"]["alertname"] == audience.OPERATION_FAILED:
+        if notice.fields["labels"]["alertname"] == OPERATION_FAILED:
             yield notice, None
         elif row is None:
             yield notice, _ending(notice, "removed", notice.at, "Its cluster or cloud, or its record, was removed.")

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from console.models.findings import Finding, Severity
-from console.models.notifications import Channel
+from console.models.notifications import OPERATION_FAILED, Channel
 from console.models.operations import Operation
 from console.notifications import audience
 from console.notifications.messages import Item
@@ -61,7 +61,7 @@ def _of_operation(operation: Operation, cluster: str | None) -> Item:
 def _alert_name(operation: Operation) -> str:
     """One that needs attention is of the kind of the finding that it gets."""
     if operation.state == Operation.State.FAILED:
-        return audience.OPERATION_FAILED
+        return OPERATION_FAILED
     if operation.cluster_id is None:
         return "volume_operation_stuck"
     return "app_operation_stuck" if operation.app_id else "maintenance_stuck"

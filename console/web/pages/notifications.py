@@ -50,7 +50,7 @@ class ChannelForm(ReviewedForm, forms.ModelForm[Channel]):
 
     clusters = _Limit("Only these clusters", "It also hears of a cloud's problems that concern their nodes or apps.")
     clouds = _Limit("Only these clouds", "With no cluster and no cloud chosen, it hears of all.")
-    kinds = _Limit("Only these kinds", "With none chosen, it hears of all.")
+    kinds = _Limit("Only these kinds", "This limits operations too. With none chosen, it hears of all.")
 
     class Meta:
         model = Channel

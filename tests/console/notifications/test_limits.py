@@ -95,7 +95,7 @@ def test_the_form_sets_limits_and_its_defaults_and_keeps_the_consoles_address(ad
         "http://testserver/x/",
     )
     assert "Clusters prod Clouds Only what concerns its clusters Kinds App is down" in page.text
-    assert "Says when over Yes Folds effects Yes" in page.text
+    assert "Failed operations No Says when over Yes Folds effects Yes" in page.text
     admin.post(f"/notifications/{channel.pk}/edit/", {"name": "pager", "findings": "high", "enabled": "on"})
     assert Channel.objects.filter(findings="high", clusters=prod, send_resolved=True).exists()
     assert "Clusters: prod. Kinds: app_down." in admin.get(f"/admin/console/channel/{channel.pk}/change/").text
