@@ -93,7 +93,8 @@ def page_of_lines(selection: Selection, limit: int, *, own: bool = False, name_s
 
     singles = list(others.order_by("-pk")[: limit + 1])
     actions = list(_with_edits(timeline.actions_of(selection).filter(whose)).order_by("-pk")[: limit + 1])
-    folds, beyond = [], None
+    folds: list[Fold] = []
+    beyond = None
     if is_folded:
         above = singles[-1].pk if len(singles) > limit else 0
         below = (through or 0) + 1 if selection.below_event is None else selection.below_event
@@ -101,7 +102,8 @@ def page_of_lines(selection: Selection, limit: int, *, own: bool = False, name_s
         if beyond and not folds:  # earlier pages had all that stands there
             folds, beyond = churn.folds(tasks, above, beyond.pk + 1, every_app=bool(selection.kind))
 
-    observed = sorted([*singles, *folds, *filter(None, [beyond])], key=_version, reverse=True)
+    observed: list[Event | Fold] = [*singles, *folds, *([beyond] if beyond else [])]
+    observed.sort(key=_version, reverse=True)
     merged = heapq.merge(observed, actions, key=lambda item: item.at, reverse=True)
     found: list[Any] = list(islice(takewhile(lambda item: item is not beyond, merged), limit + 1))
     shown = found[:limit]
@@ -199,7 +201,7 @@ def _line(item: Event | AuditEntry | Fold, telling: _Telling) -> Line:
     if isinstance(item, Event):
         sentence, facts, remark = tell_event(item, servers, own=own)
         entry = replace(timeline.entry_of_event(item), person=person)
-        scope = {"cluster_id": item.cluster_id, "cloud_id": item.cloud_id}
+        scope: dict[str, Any] = {"cluster_id": item.cluster_id, "cloud_id": item.cloud_id}
         return Line(**vars(entry), sentence=sentence, facts=facts, remark=remark, **scope)
     sentence, remark, operation = tell_action(item, person, own=own)
     facts, more = other_changes(item.kind, getattr(item, "edit", None) or {})
