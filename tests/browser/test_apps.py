@@ -31,7 +31,7 @@ def test_scale_an_app(home, demo):
         shows(home.locator(".headline"), "succeeded")
     home.locator("main").get_by_role("link", name="lock-service", exact=True).first.click()
     shows(home.locator("#verdict"), "4 of 4 instances are available")
-    shows(card(home, "History"), "wanted 3 → 4")
+    shows(card(home, "History"), "now wants 4 instances instead of 3")
     # The open page follows, and the other tests get the demo back as it was.
     demo.must("app", "scale", "lock-service", "3", "--yes")
     shows(home.locator("#verdict"), "3 of 3 instances are available")

@@ -157,7 +157,7 @@ def test_9_see_what_changed_in_a_window_and_who_did_it(home, demo, browser):
         with here.expect_navigation():
             here.keyboard.press("Enter")
         demo.must("sync", "shop-cloud")
-        shows(here.locator("main table"), "shop-cloud", "command", "task")
+        shows(here.locator("main .lines"), "shop-cloud", "command", "task")
         here.get_by_role("button", name="Copy link").click()
     home.goto(here.evaluate("navigator.clipboard.readText()"))
     expect(home.get_by_label("From")).not_to_be_empty()

@@ -51,7 +51,7 @@ def test_a_removed_cluster_is_gone_from_every_page_and_its_links_say_so(product,
         until(lambda: "Deleting the records" not in page.request.get(status).text(), 120, "the job", interval=1)
         assert_only_the_other_cluster_shows(page, product, tasks)
         page.goto(f"{product.url}/events/?only=actions&q=old")
-        page.locator("main table").get_by_role("link", name="old").first.click()
+        page.locator("main .lines").get_by_role("link", name="old").first.click()
         expect(page.get_by_text("was removed from Moorage by admin")).to_be_visible()
 
         # A long name leaves room for the other columns, and a small screen for signing out.

@@ -107,7 +107,7 @@ def test_what_is_unwell_leads_the_list_and_the_overview_with_its_causes(mesos, m
     synced(cluster)
     lines = watch(f"/api/v1/apps/?unwell=true&q=zoo&since={version}").news()
     assert [(line["type"], line["object"]["state"]) for line in lines] == [("ADDED", "down"), ("DELETED", "down")]
-    assert "state down → ok available 0 → 1" in words(viewer.get(url_of("zoo")), "history")
+    assert "This app is well. Available: 0 → 1" in words(viewer.get(url_of("zoo")), "history")
 
 
 def test_nothing_is_green_or_all_clear_while_it_is_short_or_not_known(mesos, marathon, store_cluster, viewer, settings):
@@ -225,7 +225,7 @@ def test_failed_starts_are_told_once_and_crowd_nothing_out(routed, viewer, watch
     down, well = (App.objects.get(state=state) for state in ("down", "ok"))
 
     page = viewer.get(down.get_absolute_url())
-    assert "available 1 → 0" in words(page, "history")
+    assert "This app went down. Available: 1 → 0" in words(page, "history")
     assert not re.search("running|nodes|CPUs", words(page, "history"))
     assert page.context["history"].why_no_earlier == "That is when the console first saw it."
     assert len(watch(f"/api/v1/apps/?since={version}").news()) == 3
