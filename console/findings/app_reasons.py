@@ -9,7 +9,6 @@ from django.db.models import Count, Q
 from django.utils import timezone
 from msgspec.structs import replace
 
-from console.db.bulk import among
 from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, node_reason
 from console.kinds.finding_clues import Clues, Reason, app_named, suspect, thing
 from console.models.apps import App
@@ -59,10 +58,11 @@ def strandings_of(apps: Collection[App], since: datetime) -> dict[int, list[Stra
     """For each app, when its volumes were stranded, the latest first. Its trouble outlasts their release a little."""
     if not (mounting := [app.pk for app in apps if app.volumes]):
         return defaultdict(list)
-    mounts = Mount.objects.filter(app__in=among(mounting), volume__isnull=False)
+    mounts = Mount.objects.filter(app__in=mounting, volume__isnull=False)
     recent = Finding.objects.filter(Q(gone_at=None) | Q(gone_at__gte=since), kind="volume_stranded")
     recent = recent.filter(subject_kind=Volume.KIND, subject_id__in=mounts.values("volume"))
-    of_volume, of_app = defaultdict(list), defaultdict(list)
+    of_volume: dict[int, list[Stranding]] = defaultdict(list)
+    of_app: dict[int, list[Stranding]] = defaultdict(list)
     for row in recent.order_by("-pk").values_list("subject_id", "node", "opened_at", "gone_at"):
         of_volume[row[0]].append(Stranding(*row))
     for app, volume in mounts.order_by("volume").values_list("app", "volume").distinct() if of_volume else ():

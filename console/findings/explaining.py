@@ -67,7 +67,7 @@ def explain_findings(source: Source, run: RuleRun | None = None) -> None:
 
 
 def joined_findings(source: Source) -> QuerySet[Finding]:
-    clouds = Cluster.objects.filter(pk=source.pk).values("cloud") if isinstance(source, Cluster) else [source.pk]
+    clouds: Any = Cluster.objects.filter(pk=source.pk).values("cloud") if isinstance(source, Cluster) else [source.pk]
     own = Q(**{source._meta.model_name or "": source.pk})
     joined = own | Q(cloud__in=clouds) | Q(cluster__in=Cluster.objects.filter(cloud__in=clouds).values("pk"))
     return Finding.objects.filter(joined, gone_at=None)
@@ -76,7 +76,7 @@ def joined_findings(source: Source) -> QuerySet[Finding]:
 def _differences(source: Source, run: RuleRun | None) -> list[tuple[Finding, Values]]:
     """Each finding that should change, as it is stored, with its new values."""
     rows = joined_findings(source).defer("message", "links", "note").annotate(node_cluster=F("node__cluster"))
-    findings = list(rows.order_by("pk"))
+    findings: list[Finding] = list(rows.order_by("pk"))
     stored = {finding.pk: _values(finding) for finding in findings}
 
     try:

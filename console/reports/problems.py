@@ -52,4 +52,5 @@ def folded(findings: QuerySet[Any]) -> QuerySet[Any]:
     first = findings.exclude(cause=None).annotate(place=place).filter(place__lte=SHOWN_EFFECTS).values("pk")
     effects = Prefetch("effects", findings.filter(pk__in=first).order_by(*EFFECTS_ORDER), to_attr="folded")
     counts = findings.filter(cause=OuterRef("pk")).values("cause").annotate(count=Count("pk")).values("count")
-    return leading(findings).annotate(effect_count=Subquery(counts)).prefetch_related(effects)
+    causes: QuerySet[Any] = leading(findings).annotate(effect_count=Subquery(counts))
+    return causes.prefetch_related(effects)
