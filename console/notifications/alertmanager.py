@@ -24,7 +24,6 @@ from console.models.operations import Operation
 from console.models.restores import RestoreHold
 from console.notifications import alerts
 from console.notifications.messages import Message
-from console.rights import Actor
 from console.words import counted
 from providers import alertmanager, notify
 from providers.errors import ConfigError, ProviderError
@@ -61,7 +60,7 @@ def take_turn(channel: Channel, held: QuerySet[Channel]) -> tuple[Message, Excep
     news = [alert for alert in due if alert.sent_at is None]
     failure = _send(channel, due) if due else None
     if due and not held.exists() and _has_left(channel):  # it may just have fired again what was withdrawn
-        _withdraw(channel, due, "its channel has changed", audit.SYSTEM)
+        _withdraw(channel, due, "its channel has changed")
         return None
     if failure:
         wait = min(_FIRST_RETRY * (channel.failures + 1), RESEND_EVERY)
@@ -73,7 +72,7 @@ def take_turn(channel: Channel, held: QuerySet[Channel]) -> tuple[Message, Excep
     return (_summary(news or due), failure) if failure or news or (due and channel.last_error) else None
 
 
-def leave(channel: Channel, why: str, actor: Actor) -> None:
+def leave(channel: Channel, why: str) -> None:
     """Resolve a channel's alerts once this transaction has paused, redirected or removed it.
 
     They would otherwise repeat for a day, whatever became of their problems. Give the channel as it was.
@@ -85,7 +84,7 @@ def leave(channel: Channel, why: str, actor: Actor) -> None:
     channel.alerts.all().delete()
     if sent and not RestoreHold.objects.exists():
         as_it_was = Channel(pk=channel.pk, name=channel.name, credentials=channel.credentials)
-        transaction.on_commit(partial(_withdraw, as_it_was, sent, why, actor))
+        transaction.on_commit(partial(_withdraw, as_it_was, sent, why))
 
 
 def is_same_alertmanager(channel: Channel, url: str) -> bool:
@@ -166,12 +165,12 @@ def _has_left(channel: Channel) -> bool:
     return current is None or (_can_open(current) and not is_same_alertmanager(channel, _url(current)))
 
 
-def _withdraw(channel: Channel, sent: Sequence[SentAlert], why: str, actor: Actor) -> None:
+def _withdraw(channel: Channel, sent: Sequence[SentAlert], why: str) -> None:
     for alert in (alert for alert in sent if alert.ended_at is None):
         alert.ended_at, alert.annotations["ended"] = timezone.now(), f"It may not be over, but {why}."
     if failure := _send(channel, sent, _WITHDRAWAL_SECONDS):
         detail = f"{counted(len(sent), 'alert')} may fire for another 24 hours. {failure}"
-        audit.record(actor, "abandon alerts", channel, detail)
+        audit.record(audit.SYSTEM, "abandon alerts", channel, detail)
 
 
 def _summary(sent: Sequence[SentAlert]) -> Message:

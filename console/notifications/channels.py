@@ -69,9 +69,9 @@ def edit_channel(channel: Channel, values: Mapping[str, Any], actor: Actor) -> N
         if _is_another_url(edited, values.get("url", "").strip()):
             edited.notices.filter(told=True).update(rank=None)
         if columns.get("enabled") is False:
-            alertmanager.leave(edited, "its channel was paused", actor)
+            alertmanager.leave(edited, "its channel was paused")
         elif "credentials" in columns and not alertmanager.is_same_alertmanager(edited, values["url"].strip()):
-            alertmanager.leave(edited, "its channel now sends elsewhere", actor)
+            alertmanager.leave(edited, "its channel now sends elsewhere")
         changed = [name for name, value in columns.items() if getattr(edited, name) != value]
         for name, value in columns.items():
             setattr(edited, name, value)
@@ -88,7 +88,7 @@ def remove_channel(channel: Channel, actor: Actor) -> None:
     with audit.acting(actor):
         audit.record(actor, "remove channel", channel)
         for stored in Channel.objects.filter(pk=channel.pk):
-            alertmanager.leave(stored, "its channel was removed", actor)
+            alertmanager.leave(stored, "its channel was removed")
         changes.delete(channel)
 
 

@@ -62,6 +62,7 @@ def test_a_dead_host_shows_in_apps_nodes_and_capacity(outage, scrape):
     assert scrape("cpus_usable")["main",] == pytest.approx(usable * 2 / 3)
 
 
+@pytest.mark.slow
 def test_a_drained_node_is_usable_only_for_what_it_runs_and_its_route_has_no_backend(routed, scrape):
     routed.launch("web", agent=0, cpus=1, mem=256), routed.launch("api", agent=1, cpus=0.5, mem=128)
     routed.sync()
@@ -119,6 +120,7 @@ def test_apps_of_one_name_are_added_up_and_odd_names_stay_text(db, scrape):
     assert scrape("app_instances_wanted") == {("web", "prod", "marathon"): 4}
 
 
+@pytest.mark.slow
 def test_beyond_the_limit_the_unwell_apps_keep_their_series(db, scrape, settings):
     settings.METRICS_MAX_APPS = 3
     prod = changes.create(Cluster(name="prod"))

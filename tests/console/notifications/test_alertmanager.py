@@ -182,6 +182,7 @@ def test_namesakes_never_share_labels_and_keep_their_own(manager, wait, find):
     assert manager.firing("id") == [str(second.pk), str(third.pk)]
 
 
+@pytest.mark.slow
 def test_what_is_taken_up_or_explained_is_not_over_and_what_was_never_sent_stays_unsent(manager, wait, find):
     acknowledged, snoozed, explained = find("a"), find("b"), find("c")
     wait()
@@ -237,6 +238,7 @@ def test_limits_hold_and_an_edit_of_them_takes_effect(prod, channel, manager, wa
     assert (manager.firing(), "limits" in manager.notes(subject="b")["ended"]) == (["a"], True)
 
 
+@pytest.mark.slow
 def test_an_alert_that_moves_to_another_channel_is_not_resolved_there(channel, manager, wait, find, committed):
     find()
     with StandIn() as elsewhere:
@@ -260,6 +262,7 @@ def test_a_removed_clusters_alerts_are_resolved(manager, wait, find):
     assert (manager.firing(), manager.notes()["ended"]) == ([], "Its cluster or cloud was removed.")
 
 
+@pytest.mark.slow
 def test_pausing_moving_or_removing_a_channel_leaves_nothing_firing(channel, manager, wait, find, committed):
     def edit(**values):
         with committed():
@@ -338,6 +341,7 @@ def test_a_clock_set_back_neither_stops_nor_spoils_alerts(manager, wait, find):
     assert (manager.firing(), len(manager.alerts)) == ([kept.subject], 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("findings", ["medium", "none"])
 def test_a_stuck_operation_fires_until_it_is_resolved_and_a_failed_one_for_an_hour(channel, manager, wait, findings):
     channels.edit_channel(
@@ -359,6 +363,17 @@ def test_a_stuck_operation_fires_until_it_is_resolved_and_a_failed_one_for_an_ho
     assert manager.firing() == []
 
 
+@pytest.mark.slow
+def test_its_pages_say_what_fires_and_what_removing_it_does(channel, wait, find, client, django_user_model):
+    find("a"), (closed := find("b"))
+    wait()
+    close(closed)
+    wait(3)
+    client.force_login(django_user_model.objects.create(username="root", role="admin"))
+    assert "<dt>Alerts firing</dt><dd>1</dd>" in client.get(channel.get_absolute_url()).text
+    assert "its alerts are resolved" in client.get(f"{channel.get_absolute_url()}remove/").text
+
+
 def test_a_test_is_a_low_alert_that_ends_by_itself(channel, manager, wait):
     assert channels.send_test(channel, SYSTEM).error == ""
     assert (manager.firing("alertname"), manager.firing("severity")) == (["moorage_test"], ["low"])
@@ -367,6 +382,7 @@ def test_a_test_is_a_low_alert_that_ends_by_itself(channel, manager, wait):
     assert manager.firing() == []
 
 
+@pytest.mark.slow
 def test_a_held_console_sends_nothing_and_catches_up_when_released(channel, manager, wait, find, committed):
     spare = channels.add_channel({"name": "spare", "url": f"{manager.channel_url}/spare"}, SYSTEM)
     closed = find("a")
