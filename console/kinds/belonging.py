@@ -123,4 +123,5 @@ def _with_no_cluster(rows: QuerySet[Any]) -> QuerySet[Any]:
 
 def _names(rows: QuerySet[Any], link: str, path: str) -> QuerySet[Any, Any]:
     named = rows.annotate(link=Value(link), source_name=F(f"{path}__name")).filter(source_name__isnull=False)
-    return named.order_by().values_list("pk", "link", "source_name")
+    names: QuerySet[Any, Any] = named.order_by().values_list("pk", "link", "source_name")
+    return names

@@ -8,10 +8,12 @@ from django.db.models import F, Q, QuerySet
 
 from console.errors import NotFound, Refused
 from console.kinds.belonging import sources_by_row, sources_of
+from console.models.base import Tracked
 from console.models.clouds import Cloud, Server, Volume
 from console.models.clusters import Cluster
 from console.models.nodes import DELETED_STATUSES, Node
 from console.models.snapshots import Snapshot
+from console.words import some_of
 from providers.net.hostnames import as_address
 from providers.text import clean
 
@@ -128,14 +130,21 @@ def _with_address(servers: QuerySet[Server], text: str) -> list[int]:
     return [pk for pk, addresses in servers.values_list("pk", "addresses") if address in addresses]
 
 
+def _places(rows: Sequence[Tracked]) -> list[str]:
+    """Such as " in west" for each row, where there are several clusters."""
+    if not rows or Cluster.objects.count() < 2:
+        return [""] * len(rows)
+    sources = sources_by_row(type(rows[0]), [row.pk for row in rows])
+    return [f" in {some_of(names)}" if (names := sources[row.pk].clusters) else "" for row in rows]
+
+
 def _only(
     what: str, text: str, rows: QuerySet[Row], ways: Sequence[Q], describe: Callable[[Row], str], id_column: str
 ) -> Row:
     def listing(found: QuerySet[Row]) -> str:
         more = found.count() - LISTED
-        listed = list(found.order_by("name", id_column)[:LISTED])
-        sources = sources_by_row(rows.model, [row.pk for row in listed] if Cluster.objects.count() > 1 else [])
-        shown = "; ".join(" in ".join([describe(row), *sources[row.pk].clusters[:1]]) for row in listed)
+        listed: list[Row] = list(found.order_by("name", id_column)[:LISTED])
+        shown = "; ".join(describe(row) + place for row, place in zip(listed, _places(listed), strict=True))
         return f"{shown}; and {more:,} more" if more > 0 else shown
 
     if not text:

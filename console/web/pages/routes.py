@@ -106,7 +106,7 @@ def look_up(request: HttpRequest) -> HttpResponse:
         except ConfigError as error:
             form.add_error(None, str(error))
         else:
-            found = (lookup.look_up(wanted, cluster) for cluster in switcher_of(request).chosen or [None])
+            found = [lookup.look_up(wanted, each) for each in switcher_of(request).chosen] or [lookup.look_up(wanted)]
             matches = sorted(chain.from_iterable(found), key=lambda match: not match.meant)
             best = [match for match in matches if match.meant or match.serves][:SHOWN_IN_FULL] or matches[:1]
             shown = [_route_context(match.route) | {"match": match} for match in best]
