@@ -1,6 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import F
 from django.db.models.functions import Trim
@@ -11,6 +11,7 @@ from console.kinds.finding_rule import Link, Problem, rule
 from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.mesos import Task, app_url
+from console.models.operations import Operation
 from providers.mesos.masking import mask_message
 
 WINDOW = timedelta(minutes=10)
@@ -32,9 +33,12 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
     # By framework, since one name in several is no one app: each Spark job has a "Task 0".
     messages: dict[tuple[int, str], list[str]] = defaultdict(list)
     columns = ("framework", "app", "started_at", "ended_at", "message")
-    for task in failed.order_by("ended_at").values_list(*columns, named=True):
+    failures = list(failed.order_by("ended_at").values_list(*columns, named=True))
+    mended = _recovered_at(cluster) if len(failures) >= FAILURES else {}
+    for task in failures:
         ran_long = task.started_at and task.ended_at and task.ended_at - task.started_at > WINDOW
-        if not ran_long:
+        mended_at = mended.get((task.framework, task.app))
+        if not ran_long and not (mended_at and task.ended_at and task.ended_at <= mended_at):
             messages[task.framework, task.app].append(task.message)
     looping = {key: found[-1] for key, found in messages.items() if len(found) >= FAILURES}
     stored = cluster.apps.filter(framework__in={key[0] for key in looping}, name__in=among({key[1] for key in looping}))
@@ -50,3 +54,18 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
         text = f"{name} keeps failing soon after it starts." + (f" Its last message: {said}" if said else "")
         links = [Link(name, url) for url in dict(apps)]
         yield Problem(cluster, Severity.HIGH, text, Link("See failures", page), links, name=name)
+
+
+def _recovered_at(cluster: Cluster) -> dict[tuple[int, str], datetime | None]:
+    """When a recent recovery saw each app well again. Until then it failed for want of the dead host's volume."""
+    recoveries = cluster.operations.filter(
+        kind=Operation.Kind.RECOVER, state=Operation.State.SUCCEEDED, finished_at__gte=timezone.now() - WINDOW
+    )
+    ended = {
+        app["pk"]: at
+        for apps, at in recoveries.order_by("finished_at").values_list("params__apps", "finished_at")
+        for app in apps
+        if app["awaited"]
+    }
+    keys = cluster.apps.filter(pk__in=ended).values_list("pk", "framework", "name")
+    return {(framework, name): ended[pk] for pk, framework, name in keys}

@@ -61,7 +61,9 @@ def _problem(location: Location, place: Place, suspects: set[int], missing_agent
     else:
         message = f"{volume} {held} {node}, which is not ready. Its server is still {server.status}."
     # Both can stop the server first, which is also what lets Nova detach from one in ERROR.
-    if node and in_service and place.may_be_writing and settled:
+    # A driver's volume is not for a person to move, and a recovery only releases it.
+    for_its_driver = bool(volume.managed_by) and node is not None and node.ready != Node.Ready.TRUE
+    if node and in_service and (place.may_be_writing or for_its_driver) and settled:
         action = Link("Recover", row_url("nodes", node.pk, "recover"))
         if node.ready == Node.Ready.TRUE:
             action = Link("Evacuate", maintenance_url("evacuate", node.pk))
