@@ -110,8 +110,12 @@ def start(turn: Turn) -> str:
 )
 def stop(turn: Turn) -> str:
     drained = _each_agent(turn, partial(Drain, guard=partial(_guard_server, turn)))
-    stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
-    return f"{drained} {stopped} The node stays drained until it is reactivated." if drained else stopped
+    stays = " The node stays drained until it is reactivated." if drained else ""
+    try:
+        stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
+    except Failed as failure:
+        raise Failed(f"{failure}{stays}") from None
+    return f"{drained} {stopped}{stays}".strip()
 
 
 @procedure(

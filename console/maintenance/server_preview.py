@@ -61,6 +61,7 @@ def preview(
     found.volumes = list(attachments().filter(server=server).select_related("volume__cloud"))
     found.warnings = _of_the_server(server) + (_of_the_node(action, node) if node else _of_possible_nodes(server))
     if node and server_actions.ends_tasks(action, server, node):
+        found.warnings += _of_the_volumes(found.volumes) if action == Kind.STOP else []
         by_app = open_tasks(node.cluster_id).filter(node=node).values_list("app").annotate(tasks=Count("pk"))
         found.tasks = list(by_app.order_by("-tasks", "app"))
         found.verdict = protection.judge(action, [node], [node], consent or protection.Consent())
@@ -84,8 +85,17 @@ def _of_the_node(action: str, node: Node) -> list[str]:
     if action != Kind.STOP and node.agent_state in ("deactivated", "draining", "drained"):
         said.append(f"{node} is {node.agent_state}, and takes no tasks until somebody reactivates it.")
     elif action != Kind.START and node.from_mesos and actions.is_dead(node):
-        said.append(f"Mesos has no contact with {node}. This moves no volume and replaces no task, as a recovery does.")
+        said.append(f"Mesos has no contact with {node}. Unlike a recovery, this frees no volume and replaces no task.")
     return said
+
+
+def _of_the_volumes(attached: list[Attachment]) -> list[str]:
+    apps = sorted({app for each in attached if not each.volume.multiattach for app in each.volume.apps})
+    said = (
+        f"A volume that stays attached keeps its app from starting elsewhere with its data: {some_of(apps)}. "
+        "Recovering the node afterwards frees it."
+    )
+    return [said] if apps else []
 
 
 def _of_possible_nodes(server: Server) -> list[str]:

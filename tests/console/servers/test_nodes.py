@@ -53,6 +53,12 @@ def test_the_page_says_what_runs_there_and_drains_first_once_the_downtime_is_acc
     assert "Start it" in operator.get(operation.get_absolute_url()).text
 
 
+def test_a_stop_that_fails_after_its_drain_says_that_the_node_stays_drained(fleet, clock):
+    fleet.site.simulated.misbehave("stop")
+    operation = finish(fleet, clock, ask(SYSTEM, "stop", fleet.site["b"], drain_first=True))
+    assert (operation.state, "The node stays drained" in operation.error) == ("failed", True)
+
+
 def test_the_api_previews_refuses_and_accepts(fleet, clock, api):
     url = f"/api/v1/servers/{fleet.site['a'].pk}/reboot/"
     said = " ".join(effect["summary"] for effect in api.post(f"{url}?preview=true").json()["effects"])
