@@ -7,7 +7,7 @@ from console.recovery.plan import MARKING_GONE, Plan
 
 def of_recovery(found: Plan, snapshot: bool = False, accept_data_loss: bool = False) -> list[Effect]:
     node = found.node
-    said = [(f"{node} is {node.condition}. {node.ready_reason}", False), *((each, True) for each in found.warnings)]
+    said = [(f"{node}: {node.ready_reason}", False), *((each, True) for each in found.warnings)]
     said.append((found.fence, True))
     for held in found.volumes:
         first = " is snapshotted, and then" * (snapshot and held.leaves)

@@ -1,12 +1,22 @@
 """Runs an operation to its end in the foreground, with no worker, and prints its progress."""
 
+from collections.abc import Iterable
+
 from django.core.management.base import OutputWrapper
 
 from console.errors import Refused
 from console.history import audit
 from console.models.operations import Operation
+from console.models.sources import Source
 from console.operations import engine, lifecycle
 from console.refresh import runner
+
+
+def sync_first(sources: Iterable[Source], out: OutputWrapper) -> None:
+    """Sync these, since no worker may have. A failure only warns: the use case says whether it matters."""
+    for source in sources:
+        if error := runner.sync_now(source).error:
+            out.write(f"Warning: {source} could not be synced just now: {error}")
 
 
 def run_to_end(operation: Operation, out: OutputWrapper, held: str) -> None:

@@ -26,8 +26,13 @@ def add_arguments(parser: CommandParser) -> None:
     )
 
 
+def named_moves(options: dict[str, Any]) -> list[tuple[str, str]]:
+    """`--move` and `--leave`, as `find_moves` takes them."""
+    return [*options["move"], *((name, "") for name in options["leave"])]
+
+
 def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
-    moves = find_moves(node, [*options["move"], *((name, "") for name in options["leave"])])
+    moves = find_moves(node, named_moves(options))
     choices = {"snapshot": options["snapshot"], "accept_data_loss": options["accept_data_loss"]}
     operation = actions.under_way(node)
     if operation and not (moves or any(choices.values())):
@@ -37,8 +42,7 @@ def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
     shown = ""
     if not operation:
         found = plan(node, moves)
-        if why := found.obstacle or (options["snapshot"] and found.no_snapshot):
-            raise Conflict(why)
+        found.require_possible(options["snapshot"])
         command.confirm(of_recovery(found, **choices), options["yes"])
         shown = found.digest
     actor = audit.shell_actor()

@@ -1,22 +1,25 @@
 """The actions of `moorage volume` that keep data or make room: snapshots, extending and protection."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django.core.management.base import OutputWrapper
 
 from console.errors import Refused
 from console.history import audit
-from console.management.following import run_to_end
+from console.management.following import run_to_end, sync_first
 from console.models.clouds import Cloud, Volume
 from console.models.history import Note
 from console.models.snapshots import Snapshot
+from console.servers.naming import clouds_named
 from console.snapshots import actions, previews
 from console.volumes import naming, volume_actions
 from console.volumes.previews import why_not_extend
 from providers.text import for_terminal
 
 Options = dict[str, Any]
+_Row = TypeVar("_Row", Volume, Snapshot)
 
 
 def add_actions(parsers: Any) -> None:
@@ -47,7 +50,7 @@ def add_actions(parsers: Any) -> None:
 
 
 def _take(options: Options, out: OutputWrapper) -> None:
-    volume = _volume(options)
+    volume = _volume(options, out)
     operation = actions.take(audit.shell_actor(), volume, options["name"], reason=options["reason"])
     if warning := previews.consistency_warning(volume):
         out.write(warning)
@@ -56,11 +59,12 @@ def _take(options: Options, out: OutputWrapper) -> None:
 
 def _restore(options: Options, out: OutputWrapper) -> None:
     name, size, reason = options["name"], options["size"], options["reason"]
-    run_to_end(actions.restore(audit.shell_actor(), _snapshot(options), name, size, reason=reason), out, "the snapshot")
+    snapshot = _snapshot(options, out)
+    run_to_end(actions.restore(audit.shell_actor(), snapshot, name, size, reason=reason), out, "the snapshot")
 
 
 def _delete(options: Options, out: OutputWrapper) -> None:
-    snapshot, confirm = _snapshot(options, or_gone=True), options["confirm"]
+    snapshot, confirm = _snapshot(options, out, or_gone=True), options["confirm"]
     if confirm is None and _may_ask(options):
         for note in Note.objects.filter(kind=snapshot.KIND, object_id=snapshot.pk).order_by("pk"):
             out.write(f"Note by {note.author}: {note.text}")
@@ -73,7 +77,7 @@ def _delete(options: Options, out: OutputWrapper) -> None:
 
 
 def _extend(options: Options, out: OutputWrapper) -> None:
-    volume, size = _volume(options), options["size"]
+    volume, size = _volume(options, out), options["size"]
     if _may_ask(options) and size > volume.size and not why_not_extend(volume, size):
         out.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
         if input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
@@ -83,7 +87,7 @@ def _extend(options: Options, out: OutputWrapper) -> None:
 
 def _mark(options: Options, out: OutputWrapper) -> None:
     mark = volume_actions.protect if options["action"] == "protect" else volume_actions.unprotect
-    out.write(mark(audit.shell_actor(), _volume(options), reason=options["reason"]))
+    out.write(mark(audit.shell_actor(), _volume(options, out), reason=options["reason"]))
 
 
 def _may_ask(options: Options) -> bool:
@@ -94,10 +98,27 @@ def _cloud(options: Options) -> Cloud | None:
     return naming.find_cloud(options["cloud"]) if options["cloud"] else None
 
 
-def _volume(options: Options) -> Volume:
-    return naming.find_volume(options["volume"], _cloud(options))
+def _volume(options: Options, out: OutputWrapper) -> Volume:
+    return _synced(lambda: naming.find_volume(options["volume"], _cloud(options)), options, out)
 
 
-def _snapshot(options: Options, or_gone: bool = False) -> Snapshot:
-    volume = None if options["volume"] is None else _volume(options)
-    return naming.find_snapshot(options["snapshot"], _cloud(options), volume, or_gone=or_gone)
+def _snapshot(options: Options, out: OutputWrapper, or_gone: bool = False) -> Snapshot:
+    def find() -> Snapshot:
+        volume = None if options["volume"] is None else naming.find_volume(options["volume"], _cloud(options))
+        return naming.find_snapshot(options["snapshot"], _cloud(options), volume, or_gone=or_gone)
+
+    return _synced(find, options, out)
+
+
+def _synced(find: Callable[[], _Row], options: Options, out: OutputWrapper) -> _Row:
+    """Sync first, since no worker may have, and names, statuses and quotas are judged from the mirror."""
+    try:
+        found = find()
+    except Refused:
+        clouds = clouds_named(options["cloud"])
+    else:
+        if options["run"] is _mark:  # the mark is our own, and must not wait for a cloud that hangs
+            return found
+        clouds = [found.cloud]
+    sync_first(clouds, out)
+    return find()

@@ -24,6 +24,12 @@ def under_way(node: Node) -> Operation | None:
     return lifecycle.unfinished().filter(kind=Operation.Kind.RECOVER, node=node).first()
 
 
+def latest(node: Node) -> Operation | None:
+    """The last recovery since the node stopped being ready."""
+    this_time = node.operations.filter(kind=Operation.Kind.RECOVER, created_at__gte=node.ready_since or node.created_at)
+    return this_time.order_by("pk").last()
+
+
 def start(
     actor: Actor,
     node: Node,
@@ -50,12 +56,9 @@ def start(
             _require_same(running, snapshot, accept_data_loss, moves or {})
             return running
         found = plan(node, moves)
-        if found.obstacle:
-            raise Conflict(found.obstacle)
+        found.require_possible(snapshot)
         if shown not in ("", found.digest):
             raise Conflict("Its server or its volumes have changed since you were shown the plan. Check it again.")
-        if snapshot and (why := found.no_snapshot):
-            raise Conflict(why)
         draft = _draft(found, reason, snapshot, accept_data_loss)
         lifecycle.join_or_store(actor, draft, key)
         if accept_data_loss and found.local_data:

@@ -62,7 +62,7 @@ def was_fenced(operation: Operation) -> bool:
 
 def awaits_attestation(operation: Operation) -> bool:
     """Whether a recovery has tried to fence its host, and has no confirmation."""
-    if operation.finished or orders_of(operation).attestation:
+    if operation.finished or orders_of(operation).attestation or is_powered_off(operation.source):
         return False
     stuck = operation.state == Operation.State.NEEDS_ATTENTION
     return any(
@@ -92,7 +92,7 @@ def _stop(turn: Turn, is_attested: bool) -> None:
             _require_silent(turn, None)
         except LeftAlone as reason:
             raise LeftAlone(f"{reason} But Nova has been asked to stop its server, and may yet do so.") from None
-        except (ProviderError, Wait):
+        except Wait:
             pass
         raise Overdue(str(overdue), f"{overdue.advice} Or: {_ATTEST}") from None
 
@@ -105,7 +105,7 @@ class _Look(RemoteChange):
 
     def prepare(self, step: Step) -> str:
         _require_dead(self.turn)
-        return "Mesos has no contact with it." if cluster_of(self.turn).endpoint else "It has not been heard from."
+        return "Mesos has no contact with it." if cluster_of(self.turn).endpoint else "It is still not ready."
 
 
 class _ConfirmOff(_Look):
@@ -136,7 +136,8 @@ class _ConfirmOff(_Look):
             raise LeftAlone(f"Somebody has started the server {server} again, and it may be writing.")
         raise Overdue(
             f"The server could not be stopped, so no volume has left it. {self._failure} {doubt}".strip(),
-            f"Stop the server in the cloud, and Moorage carries on by itself. Or: {_ATTEST}",
+            "Stop the server in the cloud, and Moorage carries on by itself. To have Moorage try the stop again, "
+            f"resolve this and recover the node again. Or: {_ATTEST}",
         )
 
     @property
@@ -187,7 +188,13 @@ def _require_silent(turn: Turn, server: Server | None) -> None:
     """Raise if the node has come back, under whatever agent id. `server` is as just read, if it was."""
     node, cluster = _node_of(turn), cluster_of(turn)
     known = dict(cluster.agents.values_list("agent_id", "node"))
-    listed = operator.list_agents(mesos_client(turn)) if cluster.endpoint else []
+    try:
+        listed = operator.list_agents(mesos_client(turn)) if cluster.endpoint else []
+    except ProviderError as error:
+        raise Wait(
+            f"Mesos could not be asked whether {node} has come back. {sentence(error)}",
+            f"Find out why the masters of {cluster} do not answer. Moorage carries on as soon as they do.",
+        ) from None
     own = [agent for agent in listed if agent.state in CONNECTED and _is_on(node, agent, known)]
     if own or (node.ready == Node.Ready.TRUE and not node.from_mesos):
         if not (cluster.requested_at or cluster.syncing):

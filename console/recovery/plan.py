@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from console.errors import Conflict
 from console.maintenance.agent_changes import CONNECTED
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
@@ -107,7 +108,16 @@ class Plan:
             found.append(f"{not_ready:,} of {size:,} nodes are not ready. The fault may be the network's, or Mesos's.")
         if any(agent.state == Agent.State.DISCONNECTED for agent in self.agents):
             found.append("Mesos has not given the agent up yet. One that is only restarting is back in a minute or so.")
+        if (server := self.node.trusted_server) and server.locked and not server.gone_at:
+            found.append(
+                f"{server} is locked, so Nova refuses to stop it and to detach its volumes. Unlock it in the cloud, "
+                "and read this plan again after a sync."
+            )
         return found
+
+    def require_possible(self, snapshot: bool) -> None:
+        if why := self.obstacle or (snapshot and self.no_snapshot):
+            raise Conflict(why)
 
     def orders(self, snapshot: bool, accept_data_loss: bool) -> Orders:
         server = self.node.trusted_server
@@ -169,7 +179,8 @@ def hindrance(cluster: Cluster) -> str:
     for source in sources_of(cluster):
         if source.stale:
             cause = "It is paused." if source.paused else source.last_error
-            return f"The data of {source} is stale, so Moorage cannot tell what is dead. {cause}".strip()
+            unknown = "what is dead" if source is cluster else "which servers run, or where their volumes are"
+            return f"The data of {source} is stale, so Moorage cannot tell {unknown}. {cause}".strip()
     if cluster.recovering:
         return f"{cluster} has a new leader, which has not heard from all its agents yet."
     if cluster.brake_since:
@@ -198,11 +209,22 @@ def _why_held(node: Node, volumes: list[HeldVolume]) -> str:
     return f"{held} is held by operation {other.pk} ({other}, by {other.requested_by}). Let that end, or resolve it."
 
 
+def _why_not_yet(node: Node, states: list[str]) -> str:
+    """Until Mesos drops an agent, its tasks are not replaced, and nothing shows that they have ended."""
+    later = "Mesos drops a dead agent after 75 s by default. Ask again then."
+    if is_powered_off(node.trusted_server):
+        return f"The server of {node} is off, but Mesos still lists its agent. {later}"
+    if Agent.State.ACTIVE not in states:
+        unseen = f"Mesos does not show whether it is in contact with an agent that is {states[0]}."
+        return f"{node} is not known to be dead. {unseen} {later}"
+    return f"{node} is not dead: Mesos is in contact with its agent. Drain or evacuate it instead."
+
+
 def _why_not_dead(node: Node, agents: list[Agent]) -> str:
     if node.gone_at:
         return f"{node} is {node.condition}. Move any volume that it still holds from that volume's page."
-    if any(agent.state in CONNECTED for agent in agents):
-        return f"{node} is not dead: Mesos is in contact with its agent. Drain or evacuate it instead."
+    if listed := [agent.state for agent in agents if agent.state in CONNECTED]:
+        return _why_not_yet(node, listed)
     if node.ready == Node.Ready.TRUE or node.ready_reason in ("", STARTING):
         return f"{node} is not known to be dead. {node.ready_reason}".strip()
     return ""

@@ -14,7 +14,7 @@ from console.recovery import freeing, replacing
 from console.recovery.downtime import outages
 from console.recovery.fencing import LeftAlone, fence, require_fenced
 from console.recovery.orders import Orders, VolumeOrder, orders_of
-from console.words import some_of
+from console.words import counted, some_of
 from console.workloads.volume_places import tasks_phrase, uses_of_apps
 
 _STRANDED = "Its data is on the dead host's own disk. Bring the host back, or recover it again and accept the loss."
@@ -94,10 +94,13 @@ def _outcome(turn: Turn, order: VolumeOrder) -> tuple[bool, str]:
 def _account(turn: Turn, orders: Orders, said: list[str]) -> str:
     """All that was done and left, in order."""
     fenced, *later = said
+    taken = turn.operation.children.filter(kind=Operation.Kind.SNAPSHOT, state=Operation.State.SUCCEEDED)
+    names = [each.params["name"] for each in taken.order_by("pk")]
+    snapshots = f"Took {counted(len(names), 'snapshot')}: {some_of(names)}." if names else ""
     volumes = [_outcome(turn, order)[1] for order in orders.volumes]
     unwell = some_of([app.name for app in orders.apps if not app.awaited])
     aside = f"Not waited for, being unwell before the node was lost: {unwell}." if unwell else ""
-    return " ".join(filter(None, [fenced, *volumes, *later, aside]))
+    return " ".join(filter(None, [fenced, snapshots, *volumes, *later, aside]))
 
 
 def _hopeless(turn: Turn, orders: Orders) -> dict[int, str]:

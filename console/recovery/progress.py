@@ -63,13 +63,14 @@ def progress(operation: Operation) -> Progress:
     apps = App.objects.select_related("cluster").in_bulk([app.pk for app in orders.apps])
     volumes = Volume.objects.in_bulk([volume.pk for volume in orders.volumes])
     is_still_dead = node is not None and not node.gone_at and node.ready != Node.Ready.TRUE
+    has_not_been_back = node is not None and (node.ready_since or node.created_at) <= operation.created_at
     gone = Agent.objects.filter(cluster=operation.cluster_id or 0, gone_reason=Agent.GoneReason.MARKED_GONE)
     return Progress(
         [AppLine(app, apps.get(app.pk), times[app.pk], operation.finished) for app in orders.apps if app.pk in times],
         [VolumeLine(each, volumes.get(each.pk), _state(operation, each)) for each in orders.volumes],
         fencing.awaits_attestation(operation),
         orders.attestation,
-        operation.finished and is_still_dead and fencing.was_fenced(operation),
+        operation.finished and is_still_dead and has_not_been_back and fencing.was_fenced(operation),
         gone.filter(agent_id__in=orders.dead_agents).exists(),
     )
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from console.api.registry import Call, action, document
+from console.api.registry import Call, action, document, previews
+from console.effects.base import Effect
+from console.effects.recovery import of_recovery
 from console.errors import NotFound
 from console.kinds.nodes import NODES
 from console.kinds.operations import OPERATIONS
@@ -63,8 +65,18 @@ class RecoveryProgress(serializers.Serializer[Any]):
 @action(NODES, "recover", Role.OPERATOR, Recovery, status=202, returns=OPERATIONS)
 def recover(call: Call) -> Operation:
     """Recover a dead node: stop its server, free its volumes, have its tasks replaced, and wait for its apps."""
-    moves = find_moves(call.row, [(volume, target or "") for volume, target in call.data["moves"].items()])
-    return actions.start(call.actor, call.row, **{**call.data, "moves": moves})
+    return actions.start(call.actor, call.row, **{**call.data, "moves": _moves(call)})
+
+
+@previews(recover)
+def _preview_choices(call: Call) -> list[Effect]:
+    found = plan(call.row, _moves(call))
+    found.require_possible(call.data["snapshot"])
+    return of_recovery(found, call.data["snapshot"], call.data["accept_data_loss"])
+
+
+def _moves(call: Call) -> actions.Moves:
+    return find_moves(call.row, [(volume, target or "") for volume, target in call.data["moves"].items()])
 
 
 @document(NODES, "recovery-preview", Role.OPERATOR, returns=RecoveryPreview)

@@ -13,15 +13,14 @@ from console.maintenance.naming import find_node
 from console.maintenance.preview import HeldVolume, Preview, preview
 from console.management import recovering
 from console.management.app_base import AppCommand
-from console.management.following import run_to_end
+from console.management.following import run_to_end, sync_first
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.restores import require_released
-from console.refresh import runner
+from console.recovery.held_volumes import find_moves
 from console.scaling.naming import BY_NUMBER, find_apps
-from console.volumes import naming
 
 Kind = Operation.Kind
 _WITH_CLOUD = (Kind.EVACUATE, Kind.RECOVER, "attest")
@@ -94,9 +93,7 @@ class Command(AppCommand):
         except Refused:
             clusters = list(Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all())
         for each in clusters:
-            for source in filter(None, (each.cloud if with_cloud else None, each)):
-                if error := runner.sync_now(source).error:
-                    self.stdout.write(f"Warning: {source} could not be synced just now: {error}")
+            sync_first([each.cloud, each] if with_cloud and each.cloud else [each], self.stdout)
         return find_node(text, cluster)
 
     def _request(self, kind: str, node: Node, options: dict[str, Any]) -> Operation:
@@ -104,7 +101,7 @@ class Command(AppCommand):
         consent = protection.consent_to(kind, [node], accepted, data)
         found = preview(kind, [node], consent)
         (line,) = found.lines
-        chosen = _chosen_targets(node, options) if kind == Kind.EVACUATE else {}
+        chosen = find_moves(node, recovering.named_moves(options)) if kind == Kind.EVACUATE else {}
         if line.under_way:
             _require_same(line.under_way, chosen)
             self.stdout.write(f"It is under way already, as {line.under_way.requested_by} asked for it.")
@@ -142,17 +139,6 @@ def _flags_for(verdict: protection.Verdict) -> str:
 
 def _is_plain(name: str, names: list[str]) -> bool:
     return name[:1].isalnum() and names.count(name) == 1
-
-
-def _chosen_targets(node: Node, options: dict[str, Any]) -> dict[Volume, Server | None]:
-    """None for a volume that is to stay."""
-    chosen: dict[Volume, Server | None] = {}
-    for name, target in [*options["move"], *((name, "") for name in options["leave"])]:
-        volume = naming.find_volume(name, node.server.cloud if node.server else None)
-        if volume in chosen:
-            raise Refused(f"{volume} is named twice.")
-        chosen[volume] = naming.find_server(target, volume.cloud) if target else None
-    return chosen
 
 
 def _require_same(earlier: Operation, chosen: dict[Volume, Server | None]) -> None:

@@ -11,13 +11,11 @@ from console.kinds.known_values import require_sources
 from console.maintenance import protection, server_actions
 from console.maintenance.server_preview import preview
 from console.management.app_base import AppCommand
-from console.management.following import run_to_end
+from console.management.following import run_to_end, sync_first
 from console.models.clouds import Server
 from console.models.clusters import Cluster
 from console.models.operations import Operation
 from console.models.restores import require_released
-from console.models.sources import Source
-from console.refresh import runner
 from console.scaling.naming import find_apps
 from console.servers import console_log, naming
 
@@ -77,10 +75,7 @@ class Command(AppCommand):
             clouds, node = [known.cloud], server_actions.node_of(known)
             cluster = cluster or (node and node.cluster.name)
         clusters = Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.filter(cloud__in=clouds)
-        sources: list[Source] = [*clouds, *clusters]
-        for source in sources:
-            if error := runner.sync_now(source).error:
-                self.stderr.write(f"warning: {source} could not be synced just now: {error}")
+        sync_first([*clouds, *clusters], self.stderr)
         return naming.find_server(options["server"], clouds)
 
     def _request(self, action: str, server: Server, options: dict[str, Any]) -> Operation:

@@ -21,6 +21,7 @@ from console.models.users import Role
 from console.nodes import node_contents, retirement, timers
 from console.nodes.lost_tasks import MOST_TASKS, lost_tasks
 from console.nodes.node_plan import CONNECTED
+from console.recovery import actions as recovery_actions
 from console.routes.impact import routes_that_used
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
@@ -78,7 +79,7 @@ def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "cut_off": timers.cut_off_because(node.cluster),
     }
     if lost:
-        context["lost_tasks"] = lost_tasks(node)
+        context |= {"lost_tasks": lost_tasks(node), "recovery": recovery_actions.latest(node)}
     else:
         running = node.tasks.filter(ended_at=None, gone_at=None)
         context |= {

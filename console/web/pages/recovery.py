@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from console.errors import Refused
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
@@ -14,6 +15,7 @@ from console.models.users import Role
 from console.operations import lifecycle
 from console.recovery import actions
 from console.recovery.held_volumes import HeldVolume
+from console.recovery.orders import orders_of
 from console.recovery.plan import MARKING_GONE, Plan, plan
 from console.volumes import naming
 from console.web.access import actor_of, requires
@@ -41,11 +43,14 @@ class RecoveryForm(OperationForm):
 @form_methods
 def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
     node, form = get_object_or_404(Node, pk=pk), RecoveryForm(posted(request))
-    if earlier := lifecycle.replayed(actor_of(request), request.POST.get("key", "")):
-        return redirect(earlier[0])
-    if running := actions.under_way(node):
-        messages.info(request, f"{running.requested_by} has asked for this already, so it was not started again.")
-        return redirect(running)
+    replayed = next(iter(lifecycle.replayed(actor_of(request), request.POST.get("key", ""))), None)
+    if (earlier := replayed or actions.under_way(node)) and earlier.kind == Operation.Kind.RECOVER:
+        asked = f"{earlier.requested_by} has asked for this already"
+        if form.is_bound and not _asks_the_same(request, earlier):
+            messages.warning(request, f"{asked}, with other choices. Yours were not applied.")
+        elif not replayed:
+            messages.info(request, f"{asked}, so it was not started again.")
+        return redirect(earlier)
     found = plan(node)
     if form.is_valid():
         with refusals_on(form):
@@ -56,10 +61,25 @@ def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
         "plan": found,
         "targets": [(held, _typed(request, held)) for held in found.volumes],
         "candidates": others.values_list("name", flat=True)[:_MOST_SUGGESTIONS],
-        "earlier": node.operations.filter(kind=Operation.Kind.RECOVER, created_at__gte=found.lost_at).last(),
+        "earlier": actions.latest(found.node),
         "marking_gone": MARKING_GONE,
     }
     return render(request, "recovery/preview.html", context)
+
+
+def _asks_the_same(request: HttpRequest, earlier: Operation) -> bool:
+    """The volumes may have left by now, so the fields are held against its orders, and not against a new plan."""
+    orders, sent = orders_of(earlier), request.POST
+    if (orders.snapshot, orders.accept_data_loss) != ("snapshot" in sent, "accept_data_loss" in sent):
+        return False
+    for order in orders.volumes:
+        typed, volume = sent.get(f"target-{order.pk}", order.target).strip(), Volume.objects.filter(pk=order.pk).first()
+        try:
+            if volume and typed != order.target and naming.find_server(typed, volume.cloud).pk != order.target_pk:
+                return False
+        except Refused:
+            return False
+    return True
 
 
 def _typed(request: HttpRequest, held: HeldVolume) -> str:

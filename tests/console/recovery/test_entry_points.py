@@ -1,6 +1,7 @@
 """Pages, the API, Django admin and the command show the same plan, and start the same recovery."""
 
 import io
+import re
 import threading
 
 import pytest
@@ -34,18 +35,26 @@ def test_from_the_overview_to_the_offer_to_bring_the_host_back(outage, signed_in
     assert "bb" in typo.text
     assert (typo.form().values[held], Operation.objects.count()) == ("bb", 0)
     started = typo.send(**{held: "b"})
-    assert typo.send(**{held: "b"}).url == other_tab.send().url == Page.open(client, url).url == started.url
+    same, back, other = typo.send(**{held: "b"}), typo.send(snapshot="on", **{held: "b"}), other_tab.send()
+    assert same.url == back.url == other.url == Page.open(client, url).url == started.url
+    assert ["Yours were not applied" in each.text for each in (same, back, other)] == [False, True, True]
+    assert "Follow recovery" in client.get(node.get_absolute_url()).text
 
     operation = outage.run(Operation.objects.get())
     assert (operation.state, operation.reason, outage.holders(outage.site.held)) == ("succeeded", "It hangs.", ["b"])
     done = Page.open(client, started.url)
-    assert "db ok 1 of 1 down for 1 min" in done.text
-    assert all(words in done.text for words in ("never down", "Bring it back", "Retire it"))
+    assert re.search(r"db ok 1 of 1 down for \d+ min", done.text)
+    assert re.search(r"web ok 3 of 3 (never short|short for [^,]+, never down)", done.text)
+    assert all(words in done.text for words in ("Bring it back", "Retire it"))
     outage.sync()
     assert Finding.objects.get(kind="node_not_ready").action_url == operation.get_absolute_url()
+    assert "Bring back or retire" in client.get(node.get_absolute_url()).text
     outage.mesos.reconnect(outage.agents["a"])
     outage.sync()
     assert "Bring it back" not in Page.open(client, started.url).text
+    outage.kill()
+    assert "still out of service" not in Page.open(client, started.url).text
+    assert url in client.get(node.get_absolute_url()).text
 
 
 def test_a_page_left_open_starts_nothing_that_it_did_not_show(outage, signed_in):
@@ -78,6 +87,11 @@ def test_the_api_previews_starts_and_reports(outage, api_as):
     shown = api.get(f"{url}/recovery-preview/").json()
     assert [(each["name"], each["action"]) for each in shown["volumes"]] == [("db-data", "release"), ("held", "leave")]
     assert api.post(f"{url}/recover/", {"moves": {"db-data": "b"}}).status_code == 400
+    effects = api.post(f"{url}/recover/?preview=true", {"moves": {"held": "b"}, "snapshot": True}).json()["effects"]
+    assert any("held is snapshotted, and then moves to b." in each["summary"] for each in effects)
+    stop = api.post(f"/api/v1/servers/{outage.site['a'].pk}/stop/?preview=true").json()["effects"]
+    assert any("starting elsewhere with its data: db." in each["summary"] for each in stop)
+    assert not Operation.objects.exists()
     outage.cloud.misbehave("stop")
     reply = api.post(f"{url}/recover/", {"moves": {"held": None}})
     assert reply.status_code == 202

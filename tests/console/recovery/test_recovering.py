@@ -11,11 +11,13 @@ from console.errors import Conflict, Refused
 from console.history import changes
 from console.history.audit import SYSTEM
 from console.maintenance import node_actions
+from console.models.findings import Finding
 from console.models.history import AuditEntry
 from console.models.operations import Claim, Operation
 from console.operations import lifecycle
 from console.recovery import actions
 from console.recovery.downtime import outages
+from console.recovery.fencing import awaits_attestation
 from console.recovery.plan import plan
 from console.refresh.runner import sync_now
 from console.volumes import volume_actions
@@ -76,6 +78,55 @@ def test_it_is_refused_for_a_live_node_and_while_moorage_cannot_tell(outage):
     assert not Operation.objects.exists()
     other = volume_actions.detach(SYSTEM, outage.site["held"])
     assert f"a is held by operation {other.pk}" in plan(outage.node).obstacle
+
+
+@slow
+def test_the_plan_claims_no_contact_that_mesos_does_not_show_and_warns_of_a_lock(outage):
+    outage.mesos.deactivate(outage.agents["a"])
+    outage.mesos.disconnect(outage.agents["a"])
+    outage.sync()
+    assert "does not show whether it is in contact with an agent that is deactivated" in plan(outage.node).obstacle
+    outage.site.a.status = "SHUTOFF"
+    outage.sync()
+    assert "is off, but Mesos still lists its agent" in plan(outage.node).obstacle
+    outage.site.a.status, outage.site.a.locked = "ACTIVE", True
+    outage.mesos.make_unreachable(outage.agents["a"])
+    outage.sync()
+    found = plan(outage.node)
+    assert (found.obstacle, "a is locked, so Nova refuses to stop it" in found.warnings[0]) == ("", True)
+
+
+@slow
+def test_nobodys_word_is_asked_for_a_server_that_is_off_while_mesos_is_silent(outage):
+    outage.kill()
+    operation = outage.run(outage.recover(), until="stop")
+    outage.mesos.leader.faults.append(Fault(".*", reply=Reply(503)))
+    assert outage.clock.run(operation).state == "needs_attention"
+    assert "Mesos could not be asked whether a has come back." in operation.error
+    assert (outage.site.sent(), awaits_attestation(operation)) == (["stop"], False)
+
+
+@slow
+def test_the_failures_that_a_recovery_has_mended_are_no_crash_loop(outage):
+    def is_looping():
+        outage.sync()
+        return Finding.objects.filter(kind="crash_loop", gone_at=None).exists()
+
+    def fail_thrice():
+        for _ in range(3):
+            outage.mesos.end(outage.mesos.launch("db", outage.agents["b"]), "TASK_FAILED")
+
+    outage.kill()
+    fail_thrice()
+    outage.site.a.status = "SHUTOFF"
+    assert is_looping()
+    outage.sync()  # the cloud's findings go by the nodes
+    assert Finding.objects.get(kind="volume_stranded", message__startswith="db-data").action_url.endswith("/recover/")
+    assert outage.run(outage.recover()).state == "succeeded"
+    assert not is_looping()
+    outage.clock.pass_seconds(5)
+    fail_thrice()
+    assert is_looping()
 
 
 @long
@@ -252,6 +303,7 @@ def test_a_snapshot_comes_between_the_stop_and_the_release(outage, fails):
     assert outage.site.sent() == ["stop", "snapshot", "detach"][: 2 if fails else 3]
     assert operation.state == ("failed" if fails else "succeeded")
     assert ("no volume has left the server" in operation.error) == fails
+    assert (f"Took 1 snapshot: db-data-before-recovery-{operation.pk}." in operation.result) != fails
 
 
 @slow

@@ -126,3 +126,15 @@ def test_commands(site, capsys, monkeypatch):
     assert "Deleted" in moorage("volume delete-snapshot nightly --volume free --confirm nightly")
     assert "already deleted" in moorage("volume delete-snapshot nightly --volume free --confirm nightly")
     assert [row["volume"] for row in json.loads(moorage("list snapshots --json"))] == ["held"]
+
+
+def test_commands_go_by_the_cloud_as_it_is_though_no_worker_has_synced_it(site, monkeypatch):
+    monkeypatch.setattr(TIMING, "shortest_poll", 0.01)
+    site.simulated.add_snapshot("by-hand", site.simulated.add_volume("new"))
+    site.simulated.other_quotas["snapshots"] = 1
+    call_command("volume", "restore", "by-hand", "--name", "copy")
+    with pytest.raises(Refused, match="quota"):
+        call_command("volume", "snapshot", "new", "--name", "more")
+    site.simulated.other_quotas["snapshots"] = 2
+    call_command("volume", "snapshot", "new", "--name", "more")
+    assert Snapshot.objects.get(name="more").status == "available"
