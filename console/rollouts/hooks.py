@@ -1,5 +1,6 @@
 """A rollout's hook: the URL that an admin sets on a cluster, the step that calls it, and the answers that end it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -129,13 +130,15 @@ class CallHook(RemoteChange):
         if step.reply != "accepted":
             why = step.reply_error or "Moorage was interrupted while it called the hook."
             waiting = f"{why} The call may have arrived, so it is not repeated. {waiting}"
+        waited, minutes = since(step.sent_at or step.started_at), cluster_of(self.turn).hook_minutes
+        if waited > minutes * 60:
+            waiting = f"The hook has not answered within its {minutes:,} min. {waiting}"
         advice = (
-            "Find out from whatever serves the hook how its work on the node went, and say here that it is done or "
-            "that it failed. A late callback still counts."
+            "Find out from whatever serves the hook how its work on the node went, and say that it is done or that it "
+            "failed. A late callback still counts."
         )
         # An answer wakes the operation, so it need not look often.
-        seconds = TIMING.poll(since(step.sent_at or step.started_at))
-        raise (Overdue if step.reference == "doubtful" else Wait)(waiting, advice, seconds)
+        raise (Overdue if step.reference == "doubtful" else Wait)(waiting, advice, TIMING.poll(waited))
 
     def _answer(self) -> str | None:
         answer = HookAnswer.objects.filter(operation=self.turn.operation).first()
@@ -201,7 +204,7 @@ def take_callback(operation: Operation, done: bool, message: str = "") -> None:
     """The hook's own word, for an operation from `called_back_for`."""
     message = message.replace(_token(operation), "…")
     if operation.cluster and has_hook(operation.cluster) and opens(operation.cluster.hook_credentials):
-        message = message.replace(unseal(operation.cluster.hook_credentials)["url"], operation.cluster.hook_origin)
+        message = urls.scrub_prose(message, unseal(operation.cluster.hook_credentials)["url"])
     _store(_CALLBACK, operation, done, message)
 
 
@@ -241,7 +244,8 @@ def _check_url(url: str, what: str) -> None:
         urls.require_one_line(url)
     except ConfigError as error:
         raise Refused(str(error)) from None
-    if not urls.is_web_address(url) or len(urls.origin(url)) > 300:
+    # The host is shown to everyone, so a secret that a typo has joined to it is refused.
+    if not urls.is_web_address(url) or not re.fullmatch(r"[\w.:/\[\]-]{1,300}", urls.origin(url)):
         raise Refused(f"{what} must begin with https:// or http://, name a host, and hold no space.")
 
 
