@@ -239,19 +239,18 @@ def _judge(action: str, lines: list[NodeLine], consent: protection.Consent) -> p
 
 
 def _find_reasons(lines: list[NodeLine]) -> None:
-    kinds = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE, Kind.ROLLOUT_NODE)
-    acted = Operation.objects.filter(node__in=[line.node for line in lines], kind__in=kinds)
-    counting = acted.filter(Q(state=Operation.State.SUCCEEDED) | Q(acted_at__isnull=False) & ~Q(kind=Kind.REACTIVATE))
+    """A rollout counts only if it left the node out. One that found it out of service hides nobody's reason."""
+    nodes = [line.node for line in lines]
+    members = RolloutNode.objects.filter(node__in=nodes, left_out=True).exclude(operation=None)
+    left_out = {member.operation_id: member for member in members.select_related("rollout")}
+    acted = Q(state=Operation.State.SUCCEEDED) | Q(acted_at__isnull=False) & ~Q(kind=Kind.REACTIVATE)
+    kinds = (Kind.DEACTIVATE, Kind.DRAIN, Kind.EVACUATE, Kind.REACTIVATE)
+    counting = Operation.objects.filter(acted & Q(kind__in=kinds) | Q(pk__in=left_out), node__in=nodes)
     newest = Operation.objects.filter(pk__in=counting.values("node").annotate(newest=Max("pk")).values("newest"))
     by_node = {each.node_id: each for each in newest.exclude(kind=Kind.REACTIVATE)}
-    members = RolloutNode.objects.filter(node__in=by_node, left_out=True).select_related("rollout").order_by("pk")
-    left_out = {member.node_id: member for member in members}
     for line in lines:
-        operation = by_node.get(line.node.pk)
-        if operation and operation.kind == Kind.ROLLOUT_NODE:
-            line.left_out_by = left_out.get(line.node.pk)
-        if operation and (line.left_out_by or operation.kind != Kind.ROLLOUT_NODE):
-            line.taken_out_by = operation
+        if operation := by_node.get(line.node.pk):
+            line.taken_out_by, line.left_out_by = operation, left_out.get(operation.pk)
 
 
 def _capacity(found: Preview, emptied: set[int]) -> list[Capacity]:

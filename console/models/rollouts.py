@@ -14,7 +14,8 @@ class Rollout(Tracked):
     """Its `operation` drives it, and starts a child operation for each node whose turn has come."""
 
     KIND = "rollouts"
-    QUIET = frozenset({"resumes_until"})
+    # What it waits for changes at every step of every node, and would bury the rest of its history.
+    QUIET = frozenset({"resumes_until", "waiting_for"})
 
     class Action(models.TextChoices):
         DRAIN = "drain", "Drain"

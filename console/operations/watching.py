@@ -11,7 +11,7 @@ from console.operations.timing import TIMING
 from console.operations.turns import Failed, Turn, WaitForSync, since
 
 # Merely watching for progress keeps a cluster syncing for at most one part in this many.
-_REST_PER_SYNC = 10
+REST_PER_SYNC = 10
 
 
 def cluster_of(turn: Turn) -> Cluster:
@@ -53,7 +53,7 @@ def require_recent(cluster: Cluster, step: Step) -> None:
 def keep_watching(cluster: Cluster, step: Step) -> None:
     """See that the tasks' next change will reach the mirror."""
     if not is_followed(cluster):
-        ask_for_sync(cluster, step, _REST_PER_SYNC)
+        ask_for_sync(cluster, step, REST_PER_SYNC)
 
 
 def ask_for_sync(cluster: Cluster, step: Step, rest: float = 1) -> None:

@@ -17,12 +17,9 @@ from console.models.users import Role
 from console.operations import lifecycle
 from console.rights import Actor, require
 from console.rollouts import members
-from console.rollouts.conditions import obstacles, stale_source
-from console.rollouts.hooks import has_hook
+from console.rollouts.conditions import obstacles, stale_source, why_not_start
 from console.words import counted, sentence, some_of
 from providers.text import clean
-
-__all__ = ["MAX_AT_ONCE", "MAX_NODES", "cancel", "obstacles", "pause", "require_valid", "resume", "skip", "start"]
 
 State = Rollout.State
 MAX_NODES = 20_000
@@ -93,16 +90,25 @@ def resume(actor: Actor, rollout: Rollout, accepted: Collection[App] = (), reaso
     with audit.acting(actor):
         _require_going(actor, rollout)
         require_released()
-        _accept(actor, rollout, accepted)
+        _accept(actor, rollout, accepted, reason)
         if rollout.state == State.PAUSED:
             if stuck := rollout.operation.children.filter(state=Operation.State.NEEDS_ATTENTION).first():
                 raise Conflict(f"{stuck.node or stuck} still needs attention. {stuck.error} See to it, or skip it.")
             if stale := stale_source(rollout.cluster, rollout.action):
                 raise Conflict(f"{stale} Resume the rollout once that is mended.")
             rollout.members.filter(state=RolloutNode.State.FAILED).update(state=RolloutNode.State.WAITING)
-            unpaused = {"pause_reason": "", "paused_by": "", "resumes_until": None}
-            changes.update(rollout, state=State.RUNNING, waiting_for="Waiting for a worker.", **unpaused)
+            changes.update(rollout, state=State.RUNNING, waiting_for="Waiting for a worker.", **members.UNPAUSED)
             audit.record(actor, "resume rollout", rollout, reason)
+        _wake(rollout)
+
+
+def accept(actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = "") -> None:
+    """Accept more apps' downtime. A rollout that is paused stays so."""
+    if not apps:
+        raise Refused("No app is ticked, so nothing was accepted.")
+    with audit.acting(actor):
+        _require_going(actor, rollout)
+        _accept(actor, rollout, apps, reason)
         _wake(rollout)
 
 
@@ -176,10 +182,8 @@ def _require_possible(cluster: Cluster, action: str, nodes: Sequence[Node]) -> N
     if found := list(obstacles(action, nodes).values()):
         more = f" So it is with {counted(len(found) - 5, 'more node')}." if len(found) > 5 else ""
         raise Conflict(f"{' '.join(found[:5])}{more} Nothing was begun.")
-    if action == Rollout.Action.HOOK and not has_hook(cluster):
-        raise Conflict(f"{cluster} has no hook. Have an admin set its URL.")
-    if stale := stale_source(cluster, action):
-        raise Conflict(f"{stale} Nothing was begun.")
+    if refusal := why_not_start(cluster, action):
+        raise Conflict(f"{refusal} Nothing was begun.")
 
 
 def _require_going(actor: Actor, rollout: Rollout) -> None:
@@ -193,12 +197,13 @@ def _require_going(actor: Actor, rollout: Rollout) -> None:
         )
 
 
-def _accept(actor: Actor, rollout: Rollout, apps: Collection[App]) -> None:
+def _accept(actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = "") -> None:
     if strangers := [str(app) for app in apps if app.cluster_id != rollout.cluster_id]:
         raise Refused(f"{some_of(strangers)} is no app of {rollout.cluster}.")
     if new := set(apps) - set(rollout.accepted.all()):
         rollout.accepted.add(*new)
-        audit.record(actor, "accept downtime", rollout, ", ".join(sorted(map(str, new))))
+        names = ", ".join(sorted(map(str, new)))
+        audit.record(actor, "accept downtime", rollout, ". ".join(filter(None, [names, reason])))
 
 
 def _wake(rollout: Rollout) -> None:

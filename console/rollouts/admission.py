@@ -134,6 +134,7 @@ def _begin(rollout: Rollout, member: RolloutNode, node: Node) -> Hindrance | Non
         operation = lifecycle.join_or_store(audit.SYSTEM, draft)
     except Conflict as held:
         return Hindrance(str(held))
+    members.update(member, left_out=member.left_out and member in members.left_out(rollout))
     members.update(
         member, state=State.WORKING, note="", operation=operation, started_at=timezone.now(), finished_at=None
     )

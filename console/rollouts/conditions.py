@@ -11,6 +11,7 @@ from console.models.operations import Operation
 from console.models.rollouts import Rollout
 from console.models.sources import Source
 from console.operations import lifecycle
+from console.rollouts.hooks import has_hook
 from console.workloads.budgets import Loss
 
 
@@ -21,6 +22,7 @@ class Hindrance:
     why: str
     is_lasting: bool = False
     """Whether it is unlikely to pass unless a person does something."""
+    advice: str = "See to what keeps each node back."
 
 
 def sources_of(cluster: Cluster, action: str) -> list[Source]:
@@ -37,6 +39,13 @@ def stale_source(cluster: Cluster, action: str) -> str:
     if cluster.marathon_stale:
         return f"What Moorage knows of the Marathon of {cluster} is out of date. {cluster.marathon_error}".strip()
     return ""
+
+
+def why_not_start(cluster: Cluster, action: str) -> str:
+    """What refuses a rollout now, whichever nodes are chosen, or blank."""
+    if action == Rollout.Action.HOOK and not has_hook(cluster):
+        return f"{cluster} has no hook. Have an admin set its URL."
+    return stale_source(cluster, action)
 
 
 def unrest(cluster: Cluster) -> str:
@@ -63,7 +72,8 @@ def app_hindrance(losses: Sequence[Loss], changing: Collection[int]) -> Hindranc
     """Why a node's apps cannot spare it now, if they cannot."""
     if short := [loss for loss in losses if loss.forbids]:
         lasting = [loss for loss in short if loss.is_lasting]
-        return Hindrance(" ".join(map(str, (lasting or short)[:3])), bool(lasting))
+        advice = "Give the apps more instances, or accept their downtime."
+        return Hindrance(" ".join(map(str, (lasting or short)[:3])), bool(lasting), advice)
     for loss in losses:
         # A deployment ends tasks of its own, up to what it takes the app to be able to spare.
         if not loss.accepted and (loss.app.state == App.State.DEPLOYING or loss.app.pk in changing):

@@ -12,18 +12,17 @@ from console.models.operations import Operation, Step
 from console.models.rollouts import Rollout, RolloutNode
 from console.operations.timing import TIMING
 from console.operations.turns import Overdue, Turn, Wait, WaitForSync, Withdrawn, since
-from console.operations.watching import ask_for_sync
+from console.operations.watching import REST_PER_SYNC, ask_for_sync
 from console.rollouts import members
 from console.rollouts.admission import admit
 from console.rollouts.conditions import Hindrance, sources_of, stale_source, unrest
-from console.words import counted
+from console.words import counted, sentence
 
 State = Rollout.State
 RESUMES_WITHIN = timedelta(minutes=5)
 """A source that is fresh again this soon has only hiccuped, and the rollout goes on by itself."""
 _NAMED = 3
 _IDLE_SECONDS = 5
-_REST_PER_SYNC = 10
 
 
 def drive(turn: Turn, step: Step) -> str:
@@ -44,7 +43,7 @@ def drive(turn: Turn, step: Step) -> str:
             raise Withdrawn(f"{rollout.pause_reason} {members.summary(rollout)}")
         changes.update(rollout, waiting_for=_waiting_for(rollout, working, hindered, disturbed))
     if hindered or (disturbed and rollout.state == State.RUNNING):
-        ask_for_sync(rollout.cluster, step, _REST_PER_SYNC)
+        ask_for_sync(rollout.cluster, step, REST_PER_SYNC)
     raise _wait(step, rollout, working, hindered)
 
 
@@ -53,11 +52,19 @@ def _working(rollout: Rollout) -> list[Operation]:
     return [member.operation for member in working if member.operation]
 
 
+def _stuck(working: Sequence[Operation]) -> list[Operation]:
+    return [each for each in working if each.state == Operation.State.NEEDS_ATTENTION]
+
+
+def _needs_attention(operation: Operation) -> str:
+    return f"{operation.node or operation} needs attention. {operation.error}"
+
+
 def _pause_or_resume(rollout: Rollout) -> None:
     cluster = rollout.cluster
     rollout.refresh_from_db(fields=["state", "pause_reason", "paused_by", "resumes_until"])
-    if stuck := [each for each in _working(rollout) if each.state == Operation.State.NEEDS_ATTENTION]:
-        members.pause(rollout, f"{stuck[0].node or stuck[0]} needs attention. {stuck[0].error}")
+    if stuck := _stuck(_working(rollout)):
+        members.pause(rollout, _needs_attention(stuck[0]))
     stale, now = stale_source(cluster, rollout.action), timezone.now()
     if stale and rollout.state == State.RUNNING:
         changes.update(rollout, state=State.PAUSED, pause_reason=stale, resumes_until=now + RESUMES_WITHIN)
@@ -78,15 +85,15 @@ def _sync_again(rollout: Rollout) -> None:
 def _waiting_for(
     rollout: Rollout, working: Sequence[Operation], hindered: Mapping[str, Hindrance], disturbed: str
 ) -> str:
-    said = []
+    stuck, said = _stuck(working), []
     if rollout.state == State.CANCELLING:
         said.append("It ends once the nodes in hand are back in service.")
-    elif rollout.state == State.PAUSED:
-        then = "It goes on if that is mended within minutes." if rollout.resumes_until else "Resume it to go on."
-        said.append(f"{rollout.pause_reason} {then}")
+    elif rollout.state == State.PAUSED and not stuck:  # or else it cannot be resumed yet
+        said.append(_why_paused(rollout))
     elif disturbed:
         said.append(disturbed)
-    said += [f"{each.node or each}: {each.latest}" for each in working[:_NAMED]]
+    going = [f"{each.node or each}: {each.latest}" for each in working if each not in stuck]
+    said += [*map(_needs_attention, stuck), *going][:_NAMED]
     said += [f"{counted(len(working) - _NAMED, 'more node')} in hand."] * (len(working) > _NAMED)
     # What will pass by itself is what the next node waits for.
     held = sorted(hindered.items(), key=lambda each: each[1].is_lasting)
@@ -95,22 +102,36 @@ def _waiting_for(
     return " ".join(filter(None, [*said, members.left_out_warning(rollout)])) or "Waiting for the next node's turn."
 
 
+def _why_paused(rollout: Rollout) -> str:
+    """The cause may be over by now, as when a late callback came, and is then not told as if it still held."""
+    if rollout.resumes_until:
+        return f"{rollout.pause_reason} It goes on if that is mended within minutes."
+    if rollout.paused_by or _has_failed_node(rollout):
+        return f"{rollout.pause_reason} Resume it to go on."
+    if stale := stale_source(rollout.cluster, rollout.action):
+        return f"{sentence(stale)} Resume it once that is mended."
+    return f"What paused it is over, so resume it to go on. It was this: {rollout.pause_reason}"
+
+
+def _has_failed_node(rollout: Rollout) -> bool:
+    return rollout.members.filter(state=RolloutNode.State.FAILED).exists()
+
+
 def _wait(step: Step, rollout: Rollout, working: Sequence[Operation], hindered: Mapping[str, Hindrance]) -> Wait:
     """How to wait. It is `Overdue` when the rollout will not get on without a person, who is then told."""
     note, is_idle = rollout.waiting_for, rollout.state == State.RUNNING and not working
     step.reference = (step.reference or timezone.now().isoformat()) if is_idle else ""
-    if any(each.state == Operation.State.NEEDS_ATTENTION for each in working):
-        return Overdue(note, "See to the node that needs attention, or skip it, on the rollout's page.", _IDLE_SECONDS)
+    if stuck := _stuck(working):
+        return Overdue(note, f"{stuck[0].advice} Or skip the node.".strip(), _IDLE_SECONDS)
     if rollout.state == State.PAUSED and not (rollout.paused_by or rollout.resumes_until):
-        advice = (
-            "Mend the cause, then resume the rollout, which tries a failed node again. Or skip the node, or cancel."
-        )
-        return Overdue(note, advice, _IDLE_SECONDS)
+        retry = "Mend the cause, then resume the rollout, which tries a failed node again. Or skip the node, or cancel."
+        return Overdue(note, retry if _has_failed_node(rollout) else "Only a person can resume it.", _IDLE_SECONDS)
     if not is_idle:
         return Wait(note, seconds=None if working else _IDLE_SECONDS)
     patience = (settings.DEPLOYMENT_DEADLINE + settings.APP_GRACE).total_seconds()
     is_lasting = bool(hindered) and all(each.is_lasting for each in hindered.values())
     if is_lasting or since(datetime.fromisoformat(step.reference)) > patience:
-        advice = "Give the apps more instances, accept their downtime, or skip the nodes. It goes on as soon as it can."
-        return Overdue(note, advice, _IDLE_SECONDS)
+        ways = dict.fromkeys(each.advice for each in hindered.values())
+        advice = " ".join([*ways, "Or skip the nodes."] if ways else ["See the cluster's page."])
+        return Overdue(note, f"{advice} It goes on as soon as it can.", _IDLE_SECONDS)
     return WaitForSync(note)

@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from console.history import changes
+from console.mirror import schedule
+from console.models.history import Event
+from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.rollouts import Rollout, RolloutNode
 from console.rollouts.progress import Progress
 from console.words import counted, some_of
 
 State = RolloutNode.State
+UNPAUSED = {"pause_reason": "", "paused_by": "", "resumes_until": None}
 _DID = {"drain": "Drained and put back", "reboot": "Rebooted", "hook": "Ran the hook on"}
 
 
@@ -29,7 +33,8 @@ def pause(rollout: Rollout, why: str, by: str = "") -> None:
     is_overridden = rollout.state == Rollout.State.PAUSED and (rollout.resumes_until or (rollout.paused_by and not by))
     if rollout.state == Rollout.State.RUNNING or is_overridden:
         values = {"pause_reason": why, "paused_by": by, "resumes_until": None}
-        changes.update(rollout, state=Rollout.State.PAUSED, waiting_for=f"{why} Resume it to go on.", **values)
+        waiting_for = f"{why} Resume it to go on. {left_out_warning(rollout)}".strip()
+        changes.update(rollout, state=Rollout.State.PAUSED, waiting_for=waiting_for, **values)
 
 
 def left_out(rollout: Rollout) -> list[RolloutNode]:
@@ -38,7 +43,10 @@ def left_out(rollout: Rollout) -> list[RolloutNode]:
     if not rollout.finished:
         found = found.exclude(state=State.WORKING)
     back = {"node__agent_state": "active", "finished_at__lt": F("rollout__cluster__last_success")}
-    return list(found.exclude(**back).select_related("node").order_by("pk"))
+    # If it has been back since, whoever took it out again had reasons of their own.
+    later = Event.objects.filter(kind=Node.KIND, object_id=OuterRef("node"), at__gt=OuterRef("finished_at"))
+    was_back = Exists(later.filter(changes__agent_state__1="active"))
+    return list(found.exclude(**back).exclude(was_back).select_related("node").order_by("pk"))
 
 
 def left_out_warning(rollout: Rollout) -> str:
@@ -73,11 +81,12 @@ def node_ended(operation: Operation) -> None:
         # One that a person cancelled by itself would otherwise begin again at once.
         is_running = member.rollout.state == Rollout.State.RUNNING and not member.rollout.operation.finished
         state = State.SKIPPED if is_running and not progress.has_stood_back else State.WAITING
+    update(member, state=state, note="" if state == State.DONE else operation.latest, finished_at=timezone.now())
     if member.left_out:
         changes.update(operation, result=f"{operation.result} {member} is left out of service.".strip())
-    update(member, state=state, note="" if state == State.DONE else operation.latest, finished_at=timezone.now())
+        schedule.request_sync(member.rollout.cluster)  # or pages would show it in service until the next poll
     if state == State.FAILED:
-        pause(member.rollout, f"{member} failed. {operation.latest}")
+        pause(member.rollout, f"{member} failed. {member.note}")
 
 
 def rollout_ended(operation: Operation) -> None:
@@ -89,8 +98,7 @@ def rollout_ended(operation: Operation) -> None:
         if member.operation:
             _record_progress(member, member.operation)
     state = Rollout.State.SUCCEEDED if operation.state == Operation.State.SUCCEEDED else Rollout.State.CANCELLED
-    unpaused = {"pause_reason": "", "paused_by": "", "resumes_until": None}
-    changes.update(rollout, state=state, waiting_for="", finished_at=timezone.now(), **unpaused)
+    changes.update(rollout, state=state, waiting_for="", finished_at=timezone.now(), **UNPAUSED)
     if warning := left_out_warning(rollout):
         changes.update(operation, result=f"{operation.result} {warning}")
 
@@ -100,6 +108,6 @@ def _record_progress(member: RolloutNode, operation: Operation) -> Progress:
     update(
         member,
         left_out=(member.left_out or progress.has_taken_out) and not progress.has_put_back,
-        action_done=member.action_done or progress.has_done_action,
+        action_done=(member.action_done or progress.has_done_action) and not progress.has_missed_host,
     )
     return progress

@@ -16,8 +16,8 @@ from console.operations.watching import cluster_of, require_recent
 from console.rollouts.balancer_steps import JoinBalancers, LeaveBalancers
 from console.rollouts.conditions import app_hindrance, changing_apps, stale_source, unrest
 from console.rollouts.hooks import CallHook
-from console.rollouts.progress import CHECK, DEACTIVATE, DRAIN, READY, STAND_BACK, Baseline, Progress
-from console.rollouts.return_steps import NEVER_RESTARTED, AwaitApps, AwaitReady, PutBack, node_of
+from console.rollouts.progress import CHECK, DEACTIVATE, DRAIN, STAND_BACK, Baseline, Progress
+from console.rollouts.return_steps import AwaitApps, AwaitReady, PutBack, node_of
 from console.servers.power import RebootServer
 from console.workloads.budgets import Budgets, Loss
 from console.workloads.derivation import refresh_apps
@@ -80,7 +80,7 @@ class _Work:
         said.append(turn.perform(AwaitApps(turn, self.rollout, self.baseline, self._excused)))
         if has_balancers:
             turn.perform(JoinBalancers(turn))
-        if action == Rollout.Action.REBOOT and turn.stored_step(READY).reference == NEVER_RESTARTED:
+        if self.progress.has_missed_host:
             raise Failed(
                 f"The cloud rebooted {turn.operation.source}, but the agent of {self.member} never restarted. Check "
                 f"that this is its server. {' '.join(said[1:])}"
@@ -96,7 +96,9 @@ class _Work:
             raise Failed(f"Mesos has no contact with {self.member}, which was left alone.")
         in_service = [each.agent_id for each in agents if each and (each.state == "active" or self.member.left_out)]
         baseline = self._earlier_baseline() or Baseline([], {}, {}, [])
-        baseline.in_service, baseline.registered = in_service, {}
+        baseline.in_service = in_service
+        if not self.member.action_done:
+            baseline.registered = {}
         self._add_well_apps(baseline, losses)
         baseline.store(step)
         if accepted := [str(loss) for loss in losses if loss.below_minimum]:
@@ -109,8 +111,12 @@ class _Work:
 
     def _earlier_baseline(self) -> Baseline | None:
         """Another try answers for the apps that the last one disturbed, though they have left the node."""
-        earlier = Operation.objects.filter(pk=self.turn.params["earlier_try"] or 0).first()
-        return Progress(earlier.steps).baseline if earlier else None
+        params = self.turn.params
+        while earlier := Operation.objects.filter(pk=params["earlier_try"] or 0).first():
+            if baseline := Progress(earlier.steps).baseline:
+                return baseline
+            params = earlier.params  # that one stood back before it had looked
+        return None
 
     def _add_well_apps(self, baseline: Baseline, losses: list[Loss]) -> None:
         """An app that is short only because of another node's turn was well before, and is waited for too."""

@@ -12,8 +12,7 @@ from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.rollouts import Rollout
 from console.rollouts import actions
-from console.rollouts.conditions import stale_source
-from console.rollouts.hooks import has_hook
+from console.rollouts.conditions import obstacles, why_not_start
 from console.workloads.budgets import Budgets, Loss
 
 _WORK = {
@@ -73,7 +72,7 @@ class Preview:
 def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) -> Preview:
     """Load each node's cluster with it. An app that needs consent is taken to have it when counting nodes at once."""
     actions.require_valid(action, nodes)
-    cluster, why_not = nodes[0].cluster, actions.obstacles(action, nodes)
+    cluster, why_not = nodes[0].cluster, obstacles(action, nodes)
     able = [node for node in nodes if node.pk not in why_not]
     able.sort(key=lambda node: (not node.zone, node.zone, node.name))
     by_zone = defaultdict(list)
@@ -94,7 +93,7 @@ def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) 
         needs_consent=[loss for loss in losses if loss.is_lasting],
         short_now=[loss for loss in losses if loss.below_minimum and not loss.is_lasting],
         local_data=data_at_risk(Operation.Kind.DRAIN, [node for node in able if node.pk in with_data]),
-        refusal=_refusal(action, cluster),
+        refusal=why_not_start(cluster, action),
     )
 
 
@@ -105,12 +104,6 @@ def in_the_way(rollout: Rollout) -> list[Loss]:
     budgets = Budgets(rollout.cluster, chosen)
     losses = _worst_losses(budgets.placements(), chosen, set(), rollout.accepted.all())
     return sorted((loss for loss in losses if loss.forbids), key=lambda loss: not loss.is_lasting)
-
-
-def _refusal(action: str, cluster: Cluster) -> str:
-    if action == Rollout.Action.HOOK and not has_hook(cluster):
-        return f"{cluster} has no hook. Have an admin set its URL."
-    return stale_source(cluster, action)
 
 
 def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], accepted: Iterable[App]) -> list[Loss]:

@@ -9,6 +9,7 @@ from console.models.operations import Step
 
 CHECK, DEACTIVATE, DRAIN, READY, REACTIVATE, STAND_BACK = "check", "deactivate", "drain", "ready", "reactivate", "stand"
 """The first words of the steps' keys."""
+NEVER_RESTARTED = "never restarted"
 _ACTIONS = ("reboot", "hook")
 
 
@@ -51,6 +52,11 @@ class Progress:
     @property
     def has_done_action(self) -> bool:
         return any(step.state == "done" for step in self._named(*_ACTIONS))
+
+    @property
+    def has_missed_host(self) -> bool:
+        """Whether the cloud rebooted a server, and yet the node's agent ran on."""
+        return any(step.reference == NEVER_RESTARTED for step in self._named(READY))
 
     @property
     def has_put_back(self) -> bool:

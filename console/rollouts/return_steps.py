@@ -10,8 +10,8 @@ from console.models.nodes import Node
 from console.models.operations import Step
 from console.models.rollouts import Rollout
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, WaitForSync, since
-from console.operations.watching import ask_for_sync, cluster_of, require_sync
-from console.rollouts.progress import REACTIVATE, READY, Baseline
+from console.operations.watching import REST_PER_SYNC, ask_for_sync, cluster_of, require_sync
+from console.rollouts.progress import NEVER_RESTARTED, REACTIVATE, READY, Baseline
 from console.words import counted, sentence
 from console.workloads.derivation import refresh_apps
 from console.workloads.wellness import unwell
@@ -19,11 +19,9 @@ from providers.errors import ProviderError
 from providers.mesos import operator, records
 from providers.mesos.agent import count_tasks
 
-NEVER_RESTARTED = "never restarted"
 _BOOT_TIME = timedelta(minutes=15)
 # A host may take a minute to shut down, and Mesos 75 s more to drop an agent that never closed its connection.
 _SECONDS_TO_NOTICE = 150
-_REST_PER_SYNC = 10
 _LOOK_AT_HOST = (
     "Look at the host, and at its server's console log. If it is lost, skip it in the rollout and recover it."
 )
@@ -64,7 +62,7 @@ class AwaitReady(RemoteChange):
         listed = [agent for agent in found if agent and agent.state in CONNECTED]
         doubts = [doubt for agent in listed if agent.agent_id in former and (doubt := self._doubt(agent, step))]
         if len(listed) - len(doubts) < len(former):
-            ask_for_sync(cluster_of(turn), step, _REST_PER_SYNC)  # only a sync finds it under a new id
+            ask_for_sync(cluster_of(turn), step, REST_PER_SYNC)  # only a sync finds it under a new id
             raise Wait(doubts[0] if doubts else "Its agent is not back in contact with Mesos yet.", _LOOK_AT_HOST)
         _require_ready(turn, step)
         if any(agent.agent_id not in former for agent in listed):
@@ -111,7 +109,7 @@ class PutBack(RemoteChange):
             node_of(turn).agents.filter(gone_at=None, state="active").exclude(agent_id__in=turn.params["agents"])
         )
         if sum(state in CONNECTED for state in states.values()) + successors.count() < len(agents):
-            ask_for_sync(cluster_of(turn), step, _REST_PER_SYNC)
+            ask_for_sync(cluster_of(turn), step, REST_PER_SYNC)
             raise Wait("Mesos has no contact with its agent.", _LOOK_AT_HOST)
         if "draining" in states.values():
             raise Wait("It is being drained, and cannot be reactivated until that ends.", "See which tasks are left.")
@@ -140,14 +138,14 @@ class AwaitApps(RemoteChange):
         cluster, before, excused = cluster_of(self._turn), self._baseline, self._excused()
         require_sync(cluster, step, step.started_at)
         if cluster.recovering or cluster.marathon_stale:
-            ask_for_sync(cluster, step, _REST_PER_SYNC)
+            ask_for_sync(cluster, step, REST_PER_SYNC)
             why = "has a new leader" if cluster.recovering else "has a Marathon that does not answer"
             raise WaitForSync(f"{cluster} {why}, so its apps cannot be judged.", "See the cluster's page.")
         _require_ready(self._turn, step)
         refresh_apps(cluster)
         settled_since = self._rollout.created_at
         if found := unwell(cluster, before.had, before.routes, settled_since=settled_since, excused=excused):
-            ask_for_sync(cluster, step, _REST_PER_SYNC)
+            ask_for_sync(cluster, step, REST_PER_SYNC)
             more = [f"{counted(len(found) - 3, 'more app')} not well."] * (len(found) > 3)
             advice = (
                 "Each app's page says why its tasks do not start. To go on regardless, skip the node in the rollout."

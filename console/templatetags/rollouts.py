@@ -15,7 +15,14 @@ from console.rollouts.picture import Standing, Tile
 register = template.Library()
 register.filter(picture.latest)
 
-_TONES = {"waiting": "idle", "working": "busy", "done": "good", "failed": "bad", "skipped": "warn"}
+_TONES = {
+    "waiting": "idle",
+    "working": "busy",
+    "needs attention": "bad",
+    "done": "good",
+    "failed": "bad",
+    "skipped": "warn",
+}
 # Up to so many nodes, each tile has room for a name, and then for a large mark.
 _NAMED, _LARGE = 60, 600
 
@@ -29,8 +36,10 @@ def member_tone(state: str) -> str:
 def node_tiles(tiles: Sequence[Tile], total: int) -> SafeString:
     """One zone's tiles. Put together here, since a template would take a second over 5,000."""
     named, drawn = total <= _NAMED, []
+    domain = _shared_domain(tiles) if named else ""
     for tile in tiles:
-        name, title = html.escape(tile.name), html.escape(f"{tile.name}: {tile.state}. {tile.note}".strip())
+        name = html.escape(tile.name.removesuffix(domain))
+        title = html.escape(f"{tile.name}: {tile.state}. {tile.note}".strip())
         kind, pk = ("operations", tile.operation_id) if tile.operation_id else ("nodes", tile.node_id)
         href = f' href="{row_url(kind, pk)}"' if pk else ""
         # The table of all nodes serves the keyboard better than hundreds of stops would.
@@ -38,6 +47,12 @@ def node_tiles(tiles: Sequence[Tile], total: int) -> SafeString:
         drawn.append(f'<a class="{_TONES[tile.state]}"{href} title="{title}"{rest}</a>')
     size = "named" if named else "large" if total <= _LARGE else "small"
     return SafeString(f'<div class="fleet {size}">{"".join(drawn)}</div>')
+
+
+def _shared_domain(tiles: Sequence[Tile]) -> str:
+    """Such as `.shop.internal`, if every name ends so. It tells none apart, and would double each tile's width."""
+    domains = {"".join(tile.name.partition(".")[1:]) for tile in tiles}
+    return domain if len(domains) == 1 and not (domain := domains.pop())[-1:].isdigit() else ""
 
 
 @register.filter

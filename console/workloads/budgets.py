@@ -5,7 +5,7 @@ An operation that will end a node's tasks has spent them from the moment it is s
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -15,13 +15,11 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.db.bulk import among
-from console.errors import Conflict
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.history import Event
 from console.models.operations import UNFINISHED, Operation
 from console.routes.inputs import open_tasks
-from console.words import some_of
 from console.workloads.instances import AppKey, LostHosts, OpenTask, is_available, lost_hosts, read_instances
 
 Kind = Operation.Kind
@@ -154,15 +152,6 @@ class Budgets:
                 )
             )
         return sorted(found, key=lambda loss: (not loss.below_minimum, loss.app.name, loss.app.pk))
-
-
-def require_spared(losses: Iterable[Loss]) -> None:
-    """Raise `Conflict`, naming the apps, if any would be below its minimum with nobody's consent."""
-    if short := [loss for loss in losses if loss.forbids]:
-        raise Conflict(
-            f"{' '.join(map(str, short[:5]))} Nothing was begun. Wait for more instances, take fewer nodes, or accept "
-            f"the downtime of {some_of([str(loss.app) for loss in short], 10)}."
-        )
 
 
 def unsettled_instances(

@@ -23,7 +23,7 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding, Severity
 from console.models.mesos import Task
 from console.models.nodes import Node
-from console.models.operations import UNFINISHED, Operation
+from console.operations import lifecycle
 from console.reports import app_health, timeline, usage
 from console.reports.node_map import OUT_OF_SERVICE, Tile, node_map
 from console.web.access import user_of
@@ -49,7 +49,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         **apps,
         **_problems([row.app for row in apps["unwell"]]),
         "doubts": app_health.doubts([source for source in sources if isinstance(source, Cluster)]),
-        "operations": Operation.objects.filter(state__in=UNFINISHED).order_by("-pk")[:SHOWN_OPERATIONS],
+        "operations": lifecycle.unfinished().select_related("rollout").order_by("-pk")[:SHOWN_OPERATIONS],
         "sources": sorted(sources, key=lambda source: (source.freshness == "fresh", source.KIND != Cluster.KIND)),
         "unsynced": [source for source in sources if source.freshness != "fresh"],
         "usage": [(source, used[source.pk]) for source in sources if isinstance(source, Cluster) and source.pk in used],

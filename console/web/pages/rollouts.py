@@ -11,10 +11,12 @@ from django.views.decorators.http import require_POST, require_safe
 from console import links
 from console.errors import Refused
 from console.kinds.rollouts import ROLLOUTS
+from console.models.operations import Operation
 from console.models.rollouts import Rollout, RolloutNode
 from console.models.users import Role
 from console.operations.lifecycle import MAX_TEXT
 from console.rollouts import actions, picture, selection
+from console.rollouts.conditions import unrest
 from console.rollouts.members import left_out
 from console.rollouts.preview import in_the_way
 from console.web.access import actor_of, requires
@@ -22,8 +24,10 @@ from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, cluster_control, list_page, page_number, page_of, refuse_unknown_filters
 from console.web.navigation import go_back
 from console.web.pages.rollout_start import consent_boxes, ticked_apps
+from console.words import some_of
 from providers.text import clean
 
+_STUCK = Operation.State.NEEDS_ATTENTION
 _SHOWN_APPS = 15
 _REACTIVATED_TOGETHER = 200
 
@@ -46,18 +50,23 @@ def rollout_list(request: HttpRequest) -> HttpResponseBase:
 def rollout_detail(request: HttpRequest, pk: int) -> HttpResponse:
     rollout = get_object_or_404(ROLLOUTS.rows(), pk=pk)
     tiles, apps, out = picture.tiles(rollout), picture.standings(rollout), left_out(rollout)
-    counts = Counter(tile.state for tile in tiles)
+    in_hand = picture.in_hand(rollout)
+    stuck = {each.operation_id for each in in_hand if each.operation and each.operation.state == _STUCK}
+    shown = [tile._replace(state="needs attention") if tile.operation_id in stuck else tile for tile in tiles]
+    counts = Counter(tile.state for tile in shown)
     reactivate = "".join(f"&node={member.node_id}" for member in out[:_REACTIVATED_TOGETHER])
     context = {
         "object": rollout,
-        "counts": [(state, counts[state]) for state in RolloutNode.State.values if counts[state]],
+        "counts": [(state, counts[state]) for state in (*RolloutNode.State.values, "needs attention") if counts[state]],
+        "is_stuck": bool(stuck),
+        "headline": _headline(rollout, in_hand),
         # Its operation's word lags by a turn when a person has just resumed it.
         "needs_a_person": bool(rollout.operation.error) and rollout.waiting_for.startswith(rollout.operation.error),
         "not_done": len(tiles) - counts[RolloutNode.State.DONE],
         "took": rollout.finished_at and (rollout.finished_at - rollout.created_at).total_seconds(),
-        "zones": picture.by_zone(tiles),
+        "zones": picture.by_zone(shown),
         "seconds_left": picture.seconds_left(tiles),
-        "in_hand": picture.in_hand(rollout),
+        "in_hand": in_hand,
         "left_out": out,
         "reactivate_url": links.list_url("maintenance", action="reactivate") + reactivate,
         "held_back": list(picture.members(rollout).filter(state="waiting").exclude(note="")[:5]),
@@ -65,6 +74,14 @@ def rollout_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "more_apps": len(apps[_SHOWN_APPS:]),
     }
     return render(request, "rollouts/detail.html", context)
+
+
+def _headline(rollout: Rollout, in_hand: list[RolloutNode]) -> str:
+    """While it is at work, the rows below say what each node waits for, and sooner than the rollout's own word."""
+    working = [member.name for member in in_hand if member.state == RolloutNode.State.WORKING]
+    if rollout.state != Rollout.State.RUNNING or not working:
+        return rollout.waiting_for
+    return f"{unrest(rollout.cluster)} Waiting for {some_of(working)}, as shown below.".strip()
 
 
 @require_safe
@@ -96,7 +113,9 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             accepted = ticked_apps(request, rollout.cluster)
-            actions.resume(actor_of(request), rollout, accepted, reason=form.cleaned_data["reason"])
+            # A button that said only "Accept" must not undo a pause that has come since.
+            act = actions.accept if request.POST.get("only_accept") else actions.resume
+            act(actor_of(request), rollout, accepted, form.cleaned_data["reason"])
             return redirect(rollout)
     losses = [] if rollout.finished else in_the_way(rollout)
     context = {"object": rollout, "form": form, "losses": losses}

@@ -6,13 +6,15 @@ from console.balancers import setup
 from console.errors import Conflict, Forbidden, Refused
 from console.history.audit import SYSTEM
 from console.history.expiry import expire_all
+from console.links import maintenance_url
 from console.maintenance import actions as maintenance
 from console.models.history import AuditEntry, Event
 from console.models.operations import Operation
 from console.models.rollouts import RolloutNode
-from console.operations import lifecycle
+from console.operations import engine, lifecycle
 from console.rights import Actor, Grant
 from console.rollouts import actions, admission
+from console.rollouts.members import left_out
 from console.sources.removal import remove_source
 from providers.simulator.cloud.balancers import Balancing
 from providers.simulator.server import Fault, Reply
@@ -41,6 +43,7 @@ def test_a_reboot_takes_each_node_once_a_zone_at_a_time_and_keeps_the_minimum(ra
     assert all(len({name[0] for name in out}) <= 1 for out in rack.out_together)
     assert rack.out() == []
     assert len(rack.hosts_of("web")) == 6
+    assert Event.objects.filter(kind="rollouts").count() == 2, "its history is its start and its end"
 
 
 def test_a_replacement_counts_only_once_it_has_stayed_available_for_the_grace(rack):
@@ -68,11 +71,11 @@ def test_an_app_of_one_instance_holds_its_node_until_its_downtime_is_accepted(ra
     assert rack.fewest["db"] == 1
     assert rollout.waiting_for == "a2 waits: db would go from 1 to 0 available, below its minimum of 1."
 
-    actions.resume(SYSTEM, rollout, [database])
+    actions.resume(SYSTEM, rollout, [database], "Agreed with its owner")
 
     assert rack.run(rollout, until=lambda: rollout.finished).state == "succeeded"
     assert rack.hosts_of("db") == ["a2"]
-    assert AuditEntry.objects.get(action="accept downtime").detail == "db"
+    assert AuditEntry.objects.get(action="accept downtime").detail == "db. Agreed with its owner"
 
 
 def test_overlapping_rollouts_and_a_drain_share_one_budget(rack):
@@ -163,6 +166,49 @@ def test_a_reboot_that_never_reached_the_host_puts_it_back_and_pauses(rack):
     assert rollout.operation.result.endswith("Rebooted 0 of 2 nodes. Failed: a1. Not done: a2.")
 
 
+def test_a_reboot_that_never_reached_the_host_does_not_count_when_it_is_resumed(rack):
+    rack.power.tick = rack.simulated.advance
+    rollout = rack.run(rack.start("reboot", ["a1"]), seconds=60)
+
+    actions.resume(SYSTEM, rollout)
+    rack.run(rollout, seconds=60)
+
+    assert (rollout.state, states(rollout), rack.servers["a1"].boots) == ("paused", {"a1": "failed"}, 2)
+
+
+def test_a_node_that_was_back_and_that_somebody_drained_since_is_not_reactivated(rack, operator):
+    rack.simulated.http.faults.append(Fault("POST .*/action", reply=Reply(403, b"{}"), times=1))
+    rollout = rack.run(rack.start("reboot", ["a1"]))
+    assert [each.name for each in left_out(rollout)] == ["a1"]
+    for action in ("reactivate", "drain"):
+        maintenance.start(SYSTEM, action, rack.nodes("a1"), reason="Failing disk")
+        for _ in range(3):
+            rack.step()
+    assert (left_out(rollout), rack.out()) == ([], ["a1"])
+
+    actions.resume(SYSTEM, rollout)
+    rack.run(rollout, until=lambda: rollout.finished)
+
+    assert (rollout.state, rack.out()) == ("succeeded", ["a1"])
+    assert "Failing disk" in operator.get(maintenance_url("reactivate", rack.nodes("a1")[0].pk)).text
+
+
+def test_another_try_waits_for_the_apps_that_the_first_disturbed_though_one_between_stood_back(rack):
+    rack.run_app("web", 6)
+    rack.simulated.http.faults.append(Fault("POST .*/action", reply=Reply(403, b"{}"), times=1))
+    rollout = rack.run(rack.start("reboot", ["a1"]))
+    actions.resume(SYSTEM, rollout)
+    engine.advance(rollout.operation_id)
+    actions.pause(SYSTEM, rollout)
+    rack.run(rollout, until=lambda: states(rollout) == {"a1": "waiting"})
+    rack.apps["web"].crash = "the new kernel has no such module"
+
+    actions.resume(SYSTEM, rollout)
+    rack.run(rollout, seconds=200)
+
+    assert "a1 needs attention. web has 5 of 6 available" in rollout.waiting_for
+
+
 def test_a_host_that_returns_under_a_new_agent_id_is_back(rack):
     rack.power.never_boots.add(rack.servers["a1"].id)
     rollout = rack.start("reboot", ["a1"])
@@ -219,6 +265,7 @@ def test_a_stale_source_pauses_it_and_only_a_short_outage_lets_it_go_on_by_itsel
     rack.step()
     rollout.refresh_from_db()
     assert rollout.state == "paused"
+    assert rollout.waiting_for.startswith("What paused it is over")
     assert rack.drained() == ["a1"]
 
     actions.resume(SYSTEM, rollout)

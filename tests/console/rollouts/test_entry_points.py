@@ -15,7 +15,7 @@ from console.models.history import AuditEntry
 from console.models.nodes import Node
 from console.models.rollouts import Rollout
 from console.operations import engine
-from console.rollouts import hooks
+from console.rollouts import actions, hooks
 from providers.simulator.server import Reply, Server
 from tests.filling import Page
 
@@ -124,7 +124,7 @@ def test_the_page_starts_the_nodes_that_it_showed_and_pictures_them(rack, operat
     Page.open(operator, f"{picture.url}nodes/?q=A3").form("/skip/").send()
     paused.form("/resume/").send()
     rack.run(rollout)
-    assert "Drained and put back 2 of 3 nodes. Skipped: a3." in Page.open(operator, picture.url).text
+    assert 'class="banner warn">Drained and put back 2 of 3 nodes. Skipped: a3.' in operator.get(picture.url).text
     assert picture.url in operator.get(rollout.operation.get_absolute_url()).text
     for text in ("kernel", f"rollout {rollout.pk}"):
         assert picture.url in operator.get("/search/", {"q": text}).text
@@ -138,7 +138,13 @@ def test_downtime_is_accepted_later_and_a_node_that_is_left_out_can_be_reactivat
         rollout = rack.run(rack.start("hook", rack.hosts_of("db")))
         url, member = rollout.get_absolute_url(), rollout.members.get()
         assert "below its minimum of 1" in Page.open(operator, url).text
-        Page.open(operator, f"{url}resume/").send(accept=db.pk)
+        consent = Page.open(operator, f"{url}resume/")
+        assert "No app is ticked" in consent.send().text
+        actions.pause(SYSTEM, rollout)  # in another tab
+        assert "Paused by moorage" in consent.send(accept=db.pk).text
+        rack.step()
+        assert re.search(f'paused.*href="{url}"', operator.get("/").text)
+        Page.open(operator, url).form("/resume/").send()
         rack.run(rollout, until=lambda: "Done</button>" in operator.get(url).text)
         waiting = Page.open(operator, url)
         member.refresh_from_db()

@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import timedelta
 
 import pytest
 from django.core import serializers
@@ -17,7 +18,9 @@ from console.models.operations import Operation
 from console.operations import lifecycle
 from console.rights import Actor, Grant
 from console.rollouts import hooks
+from providers.net import urls
 from providers.simulator.server import Fault, Reply
+from tests.filling import Page
 from tests.fixtures.webhook import SECRET
 
 slow, long = pytest.mark.slow, pytest.mark.long
@@ -61,7 +64,8 @@ def test_only_an_admin_sets_it_and_only_its_host_is_shown(db, signed_in, api):
     )
     with pytest.raises(Forbidden):
         hooks.set_hook(Actor("sam", "page", [Grant("operator")]), cluster, url)
-    for bad in ("", "ci.example/x", "file:///etc/hosts", "https://", "https://ci.example/a b", "https://a:99999/"):
+    typos = ("https://ci.example/a b", "https://a:99999/", f"https://ci.example&key={SECRET}")
+    for bad in ("", "ci.example/x", "file:///etc/hosts", "https://", *typos):
         with pytest.raises(Refused):
             hooks.set_hook(SYSTEM, cluster, bad)
     shown = api.post("/api/v1/clusters/main/hook/", {"url": url}).json()
@@ -76,6 +80,14 @@ def test_only_an_admin_sets_it_and_only_its_host_is_shown(db, signed_in, api):
     assert not hooks.has_hook(Cluster.objects.get())
 
 
+def test_what_a_hook_quotes_of_its_url_is_not_kept():
+    url = "https://ci:p%40ssword@ci.example/job/patch?key=sésame-ouvre"
+    quoted = "POST /job/patch?key=s%C3%A9same-ouvre, sésame-ouvre, Basic Y2k6cEBzc3dvcmQ=, p@ssword"
+    assert urls.scrub(quoted, url) == "POST /job/…?key=…, …, Basic …, …"
+    assert urls.scrub_prose(quoted, url) == "POST …?key=…, …, Basic …, …"
+    assert urls.scrub_prose(said := "patched, see https://ci.example/logs/7", url) == said
+
+
 @slow
 def test_each_drained_node_is_named_to_the_hook_whose_token_fits_that_call_alone(rack, webhook, at_hook, api):
     first = at_hook("a1", "a2")
@@ -87,9 +99,10 @@ def test_each_drained_node_is_named_to_the_hook_whose_token_fits_that_call_alone
         hooks.remove_hook(SYSTEM, rack.cluster)
     wrong = [{"token": ""}, {"token": "é"}, {"token": api.secret}, {"result": "ok"}, {"message": "x" * 70_000}]
     assert [call_back(call, **body).status_code for body in wrong] == [401, 401, 401, 400, 413]
-    assert first not in lifecycle.due()
+    assert not HookAnswer.objects.exists()
+    Operation.objects.filter(pk=first.pk).update(next_step_at=first.next_step_at + timedelta(hours=1))
 
-    assert call_back(call, message=f"Patched. {call['token']}").status_code == 200
+    assert call_back(call, message=f"Patched. {call['token']} /{SECRET}").status_code == 200
     assert first in lifecycle.due()
     rack.run(rollout, until=lambda: len(webhook.messages) == 2)
     second = webhook.messages[1]
@@ -108,7 +121,11 @@ def test_after_a_lost_reply_it_is_not_called_again_and_a_person_may_say_done(rac
     operation = at_hook()
     assert later(rack, operation, 1800).state == "running"
     assert (later(rack, operation, 1900).state, len(webhook.messages)) == ("needs_attention", 1)
-    operator = signed_in("operator")
+    operator, rollout = signed_in("operator"), operation.parent.rollout
+    rack.step()
+    picture = Page.open(operator, rollout.get_absolute_url())
+    assert "a1 needs attention. The hook has not answered within its 60 min." in picture.text
+    assert ("a1 : needs attention" in picture.text, "Resume" in picture.text) == (True, False)
     assert "It is done" in operator.get(operation.get_absolute_url()).text
     operator.post(f"/operations/{operation.pk}/done/", {"note": "I looked"})
     assert "to operator, the hook's work is done: I looked" in AuditEntry.objects.get(action="hook done").detail

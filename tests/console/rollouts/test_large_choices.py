@@ -1,5 +1,6 @@
 """Thousands of nodes fit in a form and an address, and cost no more queries than a few."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,8 @@ from django.utils import timezone
 from console.models.nodes import Node
 from console.models.rollouts import Rollout
 from console.rollouts import picture, selection
-from console.templatetags.rollouts import roughly
+from console.rollouts.picture import Tile
+from console.templatetags.rollouts import node_tiles, roughly
 from tests.filling import Page
 
 START = "/rollouts/-/start/"
@@ -77,3 +79,16 @@ def test_the_time_left_goes_by_the_nodes_done_and_leaves_out_pauses():
     assert left(("done", 20, 10), ("done", 20, 10), *[waiting] * 4) == "about 20 min"
     assert left(("done", 20, 10), ("done", 20, 10), waiting) == "about 10 min"
     assert left(("done", 60, 50), ("working", 40, None)) is None
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        (["a.shop.internal", "b.shop.internal"], ["a", "b"]),
+        (["a.east", "a.west"], ["a.east", "a.west"]),
+        (["10.0.0.7"], ["10.0.0.7"]),
+    ],
+)
+def test_tiles_leave_out_only_a_domain_that_all_share(names, shown):
+    tiles = [Tile(name, "", "waiting", "", None, None, None, None) for name in names]
+    assert re.findall("<span>(.*?)</span>", node_tiles(tiles, len(tiles))) == shown
