@@ -71,7 +71,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 def _under_way(switcher: Switcher) -> list[tuple[Operation, Sources | None]]:
     unfinished = _narrowed(Operation, switcher.names).filter(state__in=UNFINISHED)
-    operations = list(unfinished.order_by("-pk")[:SHOWN_OPERATIONS])
+    operations = list(unfinished.select_related("rollout").order_by("-pk")[:SHOWN_OPERATIONS])
     sources = sources_by_row(Operation, [each.pk for each in operations]) if switcher.has_namesakes else {}
     return [(each, sources.get(each.pk)) for each in operations]
 
