@@ -97,7 +97,7 @@ def pack(
     shut = emptied | set(closed)
     rooms = [room for room in capacity.agent_capacities(cluster) if room.node_id not in shut]
     hosts, fields = _hosts(cluster, rooms)
-    definitions = cluster.app_definitions.filter(Q(resident=True) | ~Q(constraints=[]), removed=False)
+    definitions = cluster.app_definitions.filter(Q(resident=True) | Q(constraints__fast_icontains='"'), removed=False)
     known = list(definitions.values_list("framework", "name", "constraints", "resident"))
     needs = _needs(cluster, chosen, emptied, {(framework, name) for framework, name, _, tied in known if tied})
     moving = {need.app for need in needs}
