@@ -64,7 +64,7 @@ def test_a_channel_hears_of_its_own_clusters_and_clouds(sources, clusters, cloud
 
 def test_an_effect_stands_on_its_own_unless_the_channel_hears_of_its_cause(db):
     cluster = Cluster.objects.create(name="prod")
-    silence = Silence.objects.create(ends_at=timezone.now() + timedelta(hours=1))
+    silence = Silence.objects.create(kind="app_down", ends_at=timezone.now() + timedelta(hours=1))
     causes = [
         open_finding(cluster, "heard", harm=3),
         open_finding(cluster, "low", "low"),

@@ -141,7 +141,7 @@ def test_a_snooze_that_runs_out_is_told_but_not_one_that_a_person_ends(prod, cha
 
 
 def test_what_outlasts_its_silence_is_told_and_what_does_not_is_never_mentioned(prod, channel, heard):
-    silence = Silence.objects.create(ends_at=timezone.now() + timedelta(hours=1))
+    silence = Silence.objects.create(kind="app_down", ends_at=timezone.now() + timedelta(hours=1))
     db, web = (open_finding(prod, name, silence=silence) for name in ("db", "web"))
     assert heard() == []
     close_finding(web), changes.update(db, silence=None)
@@ -215,7 +215,7 @@ def test_a_removed_clusters_problem_is_not_called_over(prod, channel, heard, web
 
 def test_a_stuck_operation_is_one_problem_with_its_finding_and_can_be_silent(prod, channel, heard, webhook):
     move, drain = (changes.create(Operation(title=title, cluster=prod)) for title in ("move", "drain"))
-    silence = Silence.objects.create(ends_at=timezone.now() + timedelta(hours=1))
+    silence = Silence.objects.create(kind="app_down", ends_at=timezone.now() + timedelta(hours=1))
     of_move = open_finding(prod, "move", subject_kind="operations", subject_id=move.pk)
     of_drain = open_finding(prod, "drain", subject_kind="operations", subject_id=drain.pk, silence=silence)
     open_finding(prod, "data", cause=of_move)

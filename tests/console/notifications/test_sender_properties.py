@@ -34,7 +34,7 @@ class World:
         self.random, self.clock, self.receiver, self.unsure = random.Random(seed), clock, receiver, unsure
         self.monkeypatch, self.numbers = monkeypatch, itertools.count()
         self.clusters = [Cluster.objects.create(name=name) for name in ("prod", "other")]
-        self.silence = Silence.objects.create(ends_at=timezone.now() + timedelta(days=1))
+        self.silence = Silence.objects.create(kind="app_down", ends_at=timezone.now() + timedelta(days=1))
         self.channel = add_channel({"name": "hook", "url": url, "clusters": self.clusters[:1]}, SYSTEM)
 
     def run(self, steps):
