@@ -112,7 +112,9 @@ class _Plans:
         # A slight risk comes and goes with the number of others, so it may be of an app that was not touched.
         moved = self._ended[finding.subject_id] if finding.own_rank != _LOW else current.values()
         operation = next((each for each in moved if each.kind in ENDS_TASKS and _can_explain(each, finding)), None)
-        return operation and (operation.parent_id if operation.parent_id in current else operation.pk)
+        if operation is None:
+            return None
+        return operation.parent_id if operation.parent_id in current else operation.pk
 
     def _of_balancer(self, finding: Finding) -> Operation | None:
         if finding.subject_id in self._troubled_balancers:
@@ -163,7 +165,7 @@ class _Plans:
         changed_at = dict(events.order_by("version").values_list("object_id", "at"))
         tasks = Task.objects.filter(Q(ended_at=None, gone_at=None) | Q(pk__in=events.values("object_id")))
         tasks = tasks.filter(node__in=nodes, app__in=among({name for _, name in apps}))
-        on_node = defaultdict(list)
+        on_node: dict[int | None, list[tuple[int, datetime]]] = defaultdict(list)
         for task in tasks.values_list("pk", "node", "framework", "app", "ended_at", "gone_at", named=True):
             if app_pk := apps.get((task.framework, task.app)):
                 closed_at = changed_at.get(task.pk) if task.ended_at or task.gone_at else None

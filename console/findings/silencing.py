@@ -93,8 +93,8 @@ def require_limited(silence: Silence) -> None:
         raise Refused("A silence of a cloud cannot name a cluster, a node or an app too.")
     if silence.cloud and silence.kind and not issubclass(Cloud, all_rules()[silence.kind].applies_to):
         raise Refused(f"A cloud has no {silence.kind} findings. Name a cluster instead.")
-    for row in filter(None, (silence.node, silence.app)):
-        if silence.cluster_id and row.cluster_id != silence.cluster_id:
+    for row in (silence.node, silence.app):
+        if row and silence.cluster_id and row.cluster_id != silence.cluster_id:
             raise Refused(f"{row} is in {row.cluster}, not in {silence.cluster}.")
 
 
