@@ -1,8 +1,17 @@
 from console.effects.base import Effect, listed
 from console.findings.coverage import covered_by
-from console.models.silences import Silence
+from console.models.nodes import Node
+from console.models.silences import Silence, active_silences
 
 
 def of_silence(silence: Silence) -> list[Effect]:
     scope = Effect("other", "scope", f"It covers {silence.coverage}.", harmful=False)
     return [scope, *listed("other", "covered", "It silences {} now.", "finding", map(str, covered_by(silence)))]
+
+
+def of_holding(node: Node) -> list[Effect]:
+    effects = []
+    for hold in active_silences().filter(node=node, hold=True):
+        summary = f"This replaces {hold} by {hold.author}, which lasts until {hold.ends_at:%Y-%m-%d %H:%M} UTC"
+        effects.append(Effect("other", str(hold), f"{summary}: {hold.reason}"))
+    return effects

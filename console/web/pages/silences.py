@@ -10,6 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
+from console.effects.base import Effect
+from console.effects.silences import of_holding
 from console.errors import Refused
 from console.findings import silencing
 from console.findings.coverage import covered_by
@@ -22,13 +24,14 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.history import AuditEntry
 from console.models.nodes import Node
-from console.models.silences import Silence, active_silences
+from console.models.silences import Silence
 from console.models.users import Role
 from console.silences import drafts
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import DurationField
+from console.web.reviewing import ReviewedForm
 
 SHOWN_FINDINGS = 30
 _NAMES = ("cluster", "cloud", "kind", "node", "app")
@@ -42,9 +45,12 @@ def _any_of(model: type[Cluster | Cloud]) -> list[tuple[str, str]]:
     return [("", "any"), *model.objects.order_by("name").values_list("name", "name")]
 
 
-class HoldForm(forms.Form):
+class HoldForm(ReviewedForm, forms.Form):
     duration = DurationField(label="For", initial="1d")
     reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever finds the node like this.")
+
+    def effects(self) -> list[Effect]:
+        return of_holding(self.row) if isinstance(self.row, Node) else []
 
 
 class SilenceForm(forms.Form):
@@ -109,13 +115,13 @@ def end(request: HttpRequest, pk: int) -> HttpResponse:
 @form_methods
 def hold(request: HttpRequest, pk: int) -> HttpResponse:
     node = get_object_or_404(Node.objects.select_related("cluster"), pk=pk)
-    form = HoldForm(posted(request))
+    form = HoldForm(posted(request), row=node)
     if form.is_valid():
         with refusals_on(form):
             silencing.hold_node(actor_of(request), node, **form.cleaned_data)
             return redirect(node)
-    context = {"form": form, "node": node, "present": active_silences().filter(node=node, hold=True).first()}
-    return render(request, "silences/hold.html", context)
+    form.show_effects()
+    return render(request, "silences/hold.html", {"form": form, "node": node})
 
 
 def _names_asked_for(request: HttpRequest) -> dict[str, str]:

@@ -99,8 +99,10 @@ def test_a_hold_does_not_cover_an_app_that_goes_down_with_its_node(rack, setting
 def test_holding_closes_the_finding_at_once_and_a_new_hold_replaces_the_old(rack, api, operator):
     node = drained_outside(rack)
     assert left_drained()
+    other_tab = Page.open(operator, f"/nodes/{node.pk}/hold/")
     first = api.post(f"/api/v1/nodes/{node.pk}/hold/", {"duration": "1h", "reason": "New disk."}).json()
     assert (first["hold"], first["node"], left_drained()) == (True, "a1", None)
+    assert "Nothing has changed yet" in other_tab.send(reason="Unaware.").text
     form = Page.open(operator, f"/nodes/{node.pk}/hold/")
     assert f"This replaces Hold {first['id']}" in form.text
     form.send(duration="3d", reason="The disk is late.")
