@@ -110,11 +110,11 @@ class _Plans:
         if finding.planned_by_id in current:
             return finding.planned_by_id
         # A slight risk comes and goes with the number of others, so it may be of an app that was not touched.
-        moved = self._ended[finding.subject_id] if finding.own_rank != _LOW else current.values()
+        moved = [*self._ended[finding.subject_id]] if finding.own_rank != _LOW else [*current.values()]
         operation = next((each for each in moved if each.kind in ENDS_TASKS and _can_explain(each, finding)), None)
         if operation is None:
             return None
-        return operation.parent_id if operation.parent_id in current else operation.pk
+        return current.get(operation.parent_id or 0, operation).pk
 
     def _of_balancer(self, finding: Finding) -> Operation | None:
         if finding.subject_id in self._troubled_balancers:

@@ -12,6 +12,7 @@ from console.findings.silence_ends import apply_silences, close, close_ended, is
 from console.history import audit, changes
 from console.history.removal import delete_batches
 from console.kinds.finding_rule import all_rules
+from console.models.apps import App
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.nodes import Node
@@ -93,7 +94,8 @@ def require_limited(silence: Silence) -> None:
         raise Refused("A silence of a cloud cannot name a cluster, a node or an app too.")
     if silence.cloud and silence.kind and not issubclass(Cloud, all_rules()[silence.kind].applies_to):
         raise Refused(f"A cloud has no {silence.kind} findings. Name a cluster instead.")
-    for row in (silence.node, silence.app):
+    named: tuple[Node | App | None, ...] = (silence.node, silence.app)
+    for row in named:
         if row and silence.cluster_id and row.cluster_id != silence.cluster_id:
             raise Refused(f"{row} is in {row.cluster}, not in {silence.cluster}.")
 

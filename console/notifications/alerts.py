@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from console.db import clock
 from console.db.bulk import batches
-from console.models.findings import Finding
+from console.models.findings import NOT_SILENT, Finding
 from console.models.history import Event
 from console.models.notifications import Channel, SentAlert
 from console.models.operations import Operation
@@ -94,7 +94,8 @@ def _of_findings(channel: Channel, before: Collection[str]) -> Iterator[SentAler
     for finding in heard.values():
         cause = items.get(finding.cause_id or 0)
         leads = not (channel.fold_effects and (cause or finding.pk in following))
-        is_due = leads and finding.state == Finding.State.OPEN and not clock.is_within(finding.opened_at, SETTLING)
+        is_settled = not (finding.awaits_cause or clock.is_within(finding.opened_at, SETTLING))
+        is_due = leads and finding.state == Finding.State.OPEN and is_settled
         if is_due or _problem(finding) in before:
             is_handled = finding.state != Finding.State.OPEN
             notes = {
@@ -125,13 +126,16 @@ def _last(span: timedelta) -> tuple[datetime, datetime]:
 
 
 def _heard(channel: Channel) -> dict[int, Finding]:
-    """An operation that needs attention has a finding, which a channel for operations alone hears of too."""
-    rows = audience.heard_findings(channel)
+    """With those that await their cause, since one that fires already does so again when its cause closes.
+
+    An operation that needs attention has a finding, which a channel for operations alone hears of too.
+    """
+    rows = audience.covered_findings(channel)
     if channel.operations and channel.findings == Channel.Findings.NONE:
         widened = copy.copy(channel)
         widened.findings = Channel.Findings.LOW
-        rows = audience.heard_findings(widened).filter(subject_kind=Operation.KIND)
-    return {finding.pk: finding for finding in rows.select_related("cluster", "cloud")}
+        rows = audience.covered_findings(widened).filter(subject_kind=Operation.KIND)
+    return {finding.pk: finding for finding in rows.filter(NOT_SILENT).select_related("cluster", "cloud")}
 
 
 def _of_failures(channel: Channel) -> Iterator[SentAlert]:

@@ -23,12 +23,6 @@ def heard_findings(channel: Channel) -> QuerySet[Finding]:
     return covered_findings(channel).filter(NOT_SILENT, awaits_cause=False)
 
 
-def leading_findings(channel: Channel) -> QuerySet[Finding]:
-    """Those of `heard_findings` to lead with. An effect whose cause the channel does not hear of stands on its own."""
-    heard = heard_findings(channel)
-    return heard.filter(Q(cause=None) | ~Q(cause__in=heard.values("pk")))
-
-
 def covered_findings(channel: Channel) -> QuerySet[Finding]:
     """The unclosed findings of a channel's severities, kinds, clusters and clouds, silent or not."""
     if channel.findings == Channel.Findings.NONE:

@@ -144,6 +144,14 @@ def test_a_cause_is_one_alert_that_is_kept_firing_and_resolved(channel, manager,
     assert [each.title for each in channel.deliveries.order_by("pk")] == ["1 alert firing", "1 alert resolved"]
 
 
+def test_what_fires_keeps_firing_while_it_awaits_another_cause(manager, wait, find):
+    finding = find("db")
+    wait()
+    changes.update(finding, awaits_cause=True)
+    wait(31, 31)
+    assert manager.firing() == ["db"]
+
+
 def test_nothing_fires_before_its_cause_is_known(manager, wait, find):
     waiting, young = find("db", awaits_cause=True), find("web")
     wait(3)

@@ -12,7 +12,7 @@ from console.models.nodes import Node
 from console.models.notifications import Channel
 from console.models.operations import Operation
 from console.models.silences import Silence
-from console.notifications.audience import covered_operations, heard_findings, labels_of, leading_findings
+from console.notifications.audience import covered_operations, heard_findings, labels_of
 from tests.fixtures.alerts import close_finding, open_finding
 
 
@@ -62,7 +62,7 @@ def test_a_channel_hears_of_its_own_clusters_and_clouds(sources, clusters, cloud
     assert {operation.title for operation in covered_operations(channel)} == expected
 
 
-def test_an_effect_stands_on_its_own_unless_the_channel_hears_of_its_cause(db):
+def test_an_effect_is_heard_of_whatever_keeps_its_cause_from_the_channel(db):
     cluster = Cluster.objects.create(name="prod")
     silence = Silence.objects.create(kind="app_down", ends_at=timezone.now() + timedelta(hours=1))
     causes = [
@@ -78,6 +78,5 @@ def test_an_effect_stands_on_its_own_unless_the_channel_hears_of_its_cause(db):
     close_finding(causes[-1])
     channel = Channel.objects.create(name="chat", kinds=["app_down"])
     alone = [f"by {cause.subject}" for cause in causes[1:]]
-    assert subjects(leading_findings(channel)) == ["heard", *alone]
     assert subjects(heard_findings(channel)) == ["heard", "by heard", *alone]
     assert labels_of(causes[0]) == {"alertname": "app_down", "severity": "high", "subject": "heard", "cluster": "prod"}

@@ -15,7 +15,7 @@ from console.models.findings import Finding
 from console.models.notifications import Notice
 from console.models.silences import Silence
 from console.notifications import sending
-from console.notifications.audience import leading_findings
+from console.notifications.audience import heard_findings
 from console.notifications.channels import add_channel, edit_channel
 from providers.simulator.server import Fault, Reply
 from tests.fixtures.alerts import close_finding, let_pass, open_finding
@@ -115,7 +115,8 @@ class World:
     def due(self):
         """The ids of the findings that the receiver should know of by now."""
         self.channel.refresh_from_db()
-        return set(leading_findings(self.channel).filter(state="open").values_list("pk", flat=True))
+        heard = {finding.pk: finding for finding in heard_findings(self.channel)}
+        return {pk for pk, finding in heard.items() if finding.state == "open" and finding.cause_id not in heard}
 
     def end_all(self):
         for finding in self.open():
