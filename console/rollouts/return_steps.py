@@ -7,12 +7,22 @@ from django.conf import settings
 
 from console.findings.planned_work import BOOT_TIME
 from console.maintenance.agent_changes import CONNECTED, Reactivate, mesos_client
+from console.models.clusters import Cluster
+from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Step
 from console.models.rollouts import Rollout
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, WaitForSync, since
-from console.operations.watching import REST_PER_SYNC, ask_for_sync, cluster_of, require_sync
+from console.operations.watching import (
+    REST_PER_SYNC,
+    ask_for_sync,
+    cluster_of,
+    is_followed,
+    require_recent,
+    require_sync,
+)
 from console.rollouts.progress import NEVER_RESTARTED, REACTIVATE, READY, Baseline
+from console.routes.inputs import open_tasks
 from console.words import counted, sentence
 from console.workloads.derivation import refresh_apps
 from console.workloads.wellness import unwell
@@ -136,7 +146,10 @@ class AwaitApps(RemoteChange):
 
     def prepare(self, step: Step) -> str:
         cluster, before, excused = cluster_of(self._turn), self._baseline, self._excused()
-        require_sync(cluster, step, step.started_at)
+        if self._stream_has_told_all(cluster):
+            require_recent(cluster, step)
+        else:
+            require_sync(cluster, step, step.started_at)
         if cluster.recovering or cluster.marathon_stale:
             ask_for_sync(cluster, step, REST_PER_SYNC)
             why = "has a new leader" if cluster.recovering else "has a Marathon that does not answer"
@@ -156,3 +169,19 @@ class AwaitApps(RemoteChange):
         if excused.keys() & before.had.keys():
             return "Its apps have their instances back, but for those of nodes that are still out."
         return "Its apps are well."
+
+    def _stream_has_told_all(self, cluster: Cluster) -> bool:
+        """Whether the mirror is past the drain with no sync of this node's own, which takes seconds on a large cluster.
+
+        The stream comes in order, so it is once the node's tasks have ended. But it tells nothing of agents, or of
+        checks that a scheduler runs itself, and a sync under way may yet store the node as drained.
+        """
+        node = node_of(self._turn)
+        names = cluster.apps.filter(pk__in=self._baseline.had).values("name")
+        return (
+            is_followed(cluster)
+            and not cluster.syncing
+            and node.agent_state == Agent.State.ACTIVE
+            and not open_tasks(cluster.pk).filter(node=node).exists()
+            and not cluster.app_definitions.filter(name__in=names, healthy__isnull=False).exists()
+        )

@@ -58,7 +58,6 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
         **dict.fromkeys(["size", "hours", "count", "minimum", "version", "length", "minutes", "duration"], 1),
         **dict.fromkeys(["name", "text", "reason", "password", "confirmation", "path", "backup", "url"], "x"),
         "accepted": [],
-        "apps": [],
         "apps": [rows["apps"]],
         "actor": VIEWER,
         "role": "viewer",

@@ -1,5 +1,7 @@
 """Rollouts from start to end, judged by what the simulators saw."""
 
+from datetime import timedelta
+
 import pytest
 
 from console.balancers import setup
@@ -12,12 +14,14 @@ from console.models.history import AuditEntry, Event
 from console.models.operations import Operation
 from console.models.rollouts import RolloutNode
 from console.operations import engine, lifecycle
+from console.operations.timing import TIMING
 from console.rights import Actor, Grant
 from console.rollouts import actions, admission
 from console.rollouts.members import left_out
 from console.sources.removal import remove_source
 from providers.simulator.cloud.balancers import Balancing
 from providers.simulator.server import Fault, Reply
+from tests.chaos.repairs.stream import Stream
 
 pytestmark = pytest.mark.slow
 
@@ -28,6 +32,32 @@ def states(rollout):
 
 def member(rollout, name):
     return rollout.members.get(name=name)
+
+
+def test_with_the_stream_a_node_needs_no_sync_of_its_own_yet_waits_for_the_stream(rack, settings, monkeypatch):
+    monkeypatch.setattr(TIMING, "recent", 600)
+    settings.APP_GRACE = timedelta(0)
+    rack.run_app("web", 3)
+    rack.cluster.streaming = True
+    rack.cluster.save(update_fields=["streaming"])
+    stream, syncs = Stream(rack.mesos, rack.cluster), rack.cluster.runs().count()
+    stream.catch_up()
+    rollout = rack.start(names=["a1"])
+
+    def take_turns():
+        for _ in range(4):
+            rack.clock.pass_seconds(2)
+            rack.marathon.settle()
+            rack.take_turns()
+
+    rack.mesos.hold_drains = True
+    take_turns()
+    rack.mesos.finish_drain(rack.agents["a1"])
+    take_turns()
+    assert (rack.drained(), rack.out(), states(rollout)) == (["a1"], [], {"a1": "working"})
+    stream.catch_up()
+    take_turns()
+    assert (states(rollout), rack.cluster.runs().count()) == ({"a1": "done"}, syncs)
 
 
 def test_a_reboot_takes_each_node_once_a_zone_at_a_time_and_keeps_the_minimum(rack):
