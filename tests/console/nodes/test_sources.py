@@ -130,7 +130,8 @@ def test_nodes_filter_by_whole_name_and_by_kubelet(estate):
 def test_deriving_again_writes_nothing_in_as_many_queries_at_any_size(estate):
     def queries():
         estate.sync()
-        estate.mesos.make_unreachable(next(agent for agent in estate.mesos.agents if agent.active))
+        for _ in range(2):  # with one, nothing asks whether nodes were lost together
+            estate.mesos.make_unreachable(next(agent for agent in estate.mesos.agents if agent.active))
         estate.sync()
         reconcile_nodes(estate.cluster)
         with CaptureQueriesContext(connection) as captured:

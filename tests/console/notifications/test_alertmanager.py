@@ -439,6 +439,7 @@ def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager)
     assert (manager.firing(), "crash-looping: logs" in manager.notes()["effects"]) == (["a"], True)
     recovery = outage.recover()
     for _ in range(40):
+        outage.sync()  # a recovery goes only by a sync that is seconds old
         outage.turn(recovery)
         outage.sync()
         look(outage.clock, channel)

@@ -124,7 +124,7 @@ def test_the_failures_that_a_recovery_has_mended_are_no_crash_loop(outage):
     assert Finding.objects.get(kind="volume_stranded", message__startswith="db-data").action_url.endswith("/recover/")
     assert outage.run(outage.recover()).state == "succeeded"
     assert not is_looping()
-    outage.clock.pass_seconds(5)
+    outage.clock.pass_seconds(130)  # a task that began without its volume may take two minutes to give up
     fail_thrice()
     assert is_looping()
 
