@@ -13,7 +13,8 @@ from tests.waiting import until
 
 
 @pytest.mark.real
-def test_the_ordinary_suite_passes_on_postgresql(postgres):
+@pytest.mark.parametrize("speed", ["not slow", pytest.param("slow", marks=pytest.mark.long)])
+def test_the_ordinary_suite_passes_on_postgresql(postgres, speed):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment["MOORAGE_TEST_DATABASE_URL"] = postgres.new_database()
     # tests/providers never touches a database.
@@ -24,7 +25,7 @@ def test_the_ordinary_suite_passes_on_postgresql(postgres):
         "no:cacheprovider",
         "--ignore=tests/providers",
         "-m",
-        "not real and not long",
+        f"{speed} and not real and not long",
         "-n",
         "auto",
         "--maxprocesses=4",
