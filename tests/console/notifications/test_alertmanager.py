@@ -424,7 +424,7 @@ def look(clock, channel):
     send_news(channel.pk)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_no_step_of_a_hosts_death_and_recovery_is_another_alert(outage, manager):
     """Marathon tries `logs` elsewhere again and again, and it fails for want of its volume."""
     outage.cloud.add_volume("logs-data")

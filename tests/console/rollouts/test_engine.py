@@ -60,6 +60,7 @@ def test_with_the_stream_a_node_needs_no_sync_of_its_own_yet_waits_for_the_strea
     assert (states(rollout), rack.cluster.runs().count()) == ({"a1": "done"}, syncs)
 
 
+@pytest.mark.long
 def test_a_reboot_takes_each_node_once_a_zone_at_a_time_and_keeps_the_minimum(rack):
     rack.run_app("web", 6, labels={"moorage.minimum": "4"})
 
@@ -136,6 +137,7 @@ def test_a_loss_that_the_mirror_had_not_seen_stops_the_drain(rack):
     assert member(rollout, "a1").operation.state == "cancelled"
 
 
+@pytest.mark.long
 def test_it_waits_for_a_deployment_of_one_of_the_nodes_apps(rack):
     rack.run_app("web", 3, constraints=[], labels={"moorage.minimum": "1"}, health_check=True)
     host = rack.hosts_of("web")[0]
@@ -164,6 +166,7 @@ def test_it_pauses_at_the_first_failure_names_the_drained_node_and_tries_it_agai
     assert rack.out() == []
 
 
+@pytest.mark.long
 def test_a_host_that_never_comes_back_pauses_it_and_is_named_at_the_end(rack):
     rack.power.never_boots.add(rack.servers["a1"].id)
 
@@ -196,6 +199,7 @@ def test_a_reboot_that_never_reached_the_host_puts_it_back_and_pauses(rack):
     assert rollout.operation.result.endswith("Rebooted 0 of 2 nodes. Failed: a1. Not done: a2.")
 
 
+@pytest.mark.long
 def test_a_reboot_that_never_reached_the_host_does_not_count_when_it_is_resumed(rack):
     rack.power.tick = rack.simulated.advance
     rollout = rack.run(rack.start("reboot", ["a1"]), seconds=60)
@@ -206,6 +210,7 @@ def test_a_reboot_that_never_reached_the_host_does_not_count_when_it_is_resumed(
     assert (rollout.state, states(rollout), rack.servers["a1"].boots) == ("paused", {"a1": "failed"}, 2)
 
 
+@pytest.mark.long
 def test_a_node_that_was_back_and_that_somebody_drained_since_is_not_reactivated(rack, operator):
     rack.simulated.http.faults.append(Fault("POST .*/action", reply=Reply(403, b"{}"), times=1))
     rollout = rack.run(rack.start("reboot", ["a1"]))
@@ -223,6 +228,7 @@ def test_a_node_that_was_back_and_that_somebody_drained_since_is_not_reactivated
     assert "Failing disk" in operator.get(maintenance_url("reactivate", rack.nodes("a1")[0].pk)).text
 
 
+@pytest.mark.long
 def test_another_try_waits_for_the_apps_that_the_first_disturbed_though_one_between_stood_back(rack):
     rack.run_app("web", 6)
     rack.simulated.http.faults.append(Fault("POST .*/action", reply=Reply(403, b"{}"), times=1))
@@ -239,6 +245,7 @@ def test_another_try_waits_for_the_apps_that_the_first_disturbed_though_one_betw
     assert "a1 needs attention. web has 5 of 6 available" in rollout.waiting_for
 
 
+@pytest.mark.long
 def test_a_host_that_returns_under_a_new_agent_id_is_back(rack):
     rack.power.never_boots.add(rack.servers["a1"].id)
     rollout = rack.start("reboot", ["a1"])
@@ -262,6 +269,7 @@ def test_an_app_that_does_not_get_well_pauses_it_before_the_next_node(rack):
     assert rack.out() == []
 
 
+@pytest.mark.long
 def test_it_does_not_wait_for_an_app_that_was_unwell_before(rack):
     rack.run_app("web", 7, labels={"moorage.minimum": "1"})
     rack.marathon.cancel(rack.apps["web"])
@@ -271,6 +279,7 @@ def test_it_does_not_wait_for_an_app_that_was_unwell_before(rack):
     assert rack.run(rack.start(names=["a1"])).state == "succeeded"
 
 
+@pytest.mark.long
 def test_a_stale_source_pauses_it_and_only_a_short_outage_lets_it_go_on_by_itself(rack):
     rollout = rack.start(names=["a1", "a2", "a3"])
     outage = Fault("", reply=Reply(503, b"down"))
@@ -324,6 +333,7 @@ def test_stopping_it_during_a_drain_puts_the_node_back_without_its_reboot(rack, 
     assert rollout.operation.state != "needs_attention"
 
 
+@pytest.mark.long
 def test_resolving_its_operation_ends_it_and_names_the_node_left_drained(rack):
     rack.power.never_boots.add(rack.servers["a1"].id)
     rollout = rack.run(rack.start("reboot", ["a1", "a2"]), seconds=120)
@@ -336,6 +346,7 @@ def test_resolving_its_operation_ends_it_and_names_the_node_left_drained(rack):
     assert not lifecycle.unfinished().exists()
 
 
+@pytest.mark.long
 def test_a_node_that_was_out_of_service_before_stays_so(rack):
     rack.mesos.deactivate(rack.agents["a1"])  # since the last sync
 
@@ -428,6 +439,7 @@ def test_asking_twice_gives_one_rollout_and_what_cannot_work_is_refused(rack):
 
 
 @pytest.mark.parametrize("way", ["expiry", "removal"])
+@pytest.mark.long
 def test_an_ended_rollout_goes_with_its_history_or_its_cluster(rack, settings, way):
     rollout = rack.run(rack.start(names=["a1"], accepted=[rack.run_app("web", 2)]))
 
@@ -441,6 +453,7 @@ def test_an_ended_rollout_goes_with_its_history_or_its_cluster(rack, settings, w
     assert Event.objects.filter(kind="rollouts", object_id=rollout.pk, type=Event.Type.DELETED).exists()
 
 
+@pytest.mark.long
 def test_nodes_beyond_the_first_few_begin_when_those_cannot(rack, monkeypatch):
     monkeypatch.setattr(admission, "_FIRST_FEW", 1)
     rack.run_app("db", 1, constraints=[["hostname", "CLUSTER", "a1"]])
