@@ -32,7 +32,7 @@ class PromptWorld:
         """Requests that overlap count once."""
         total, reached = 0, since
         for began, ended in sorted(self.spans):
-            if (ended := min(ended, until)) > reached:
+            if (ended := min(ended, until)) > max(began, reached):
                 total, reached = total + ended - max(began, reached), ended
         return total
 
