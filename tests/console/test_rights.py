@@ -49,6 +49,7 @@ def use_cases():
                 yield f"{module}.{node.name}", getattr(importlib.import_module(module), node.name)
 
 
+@pytest.mark.slow
 def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
     rows, operation = everything.rows, everything.rows["operations"]
     node = rows["clusters"].nodes.filter(agent_state="active").earliest("pk")
@@ -94,6 +95,7 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
     assert (Event.objects.count(), AuditEntry.objects.count()) == written
 
 
+@pytest.mark.slow
 def test_every_actor_that_the_console_makes_is_given_its_grants():
     made = [
         (module, len(node.args) + len(node.keywords))

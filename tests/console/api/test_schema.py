@@ -21,6 +21,7 @@ from console.api.views import all_endpoints
 CHECKS = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]
 
 
+@pytest.mark.slow
 def test_the_document_is_valid_and_whole_and_the_docs_page_shows_it_with_nothing_from_outside(viewer):
     document = viewer.get("/api/schema/").json()
     validate_schema(document)

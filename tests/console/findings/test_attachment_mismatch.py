@@ -26,6 +26,7 @@ def later(estate, seconds=61):
     return found()
 
 
+@pytest.mark.slow
 def test_nova_and_cinder_must_differ_in_the_same_way_for_the_whole_grace(estate, operator):
     estate.add_hosts("a", "b", "shelved", "busy")
     nova, (a, b, shelved, busy) = estate.nova, estate.servers.values()
@@ -70,6 +71,7 @@ def test_a_cloud_whose_nova_lists_no_volumes_is_not_compared(simulated_rackspace
     assert (Volume.objects.get().status, Disagreement.objects.exists()) == ("in-use", False)
 
 
+@pytest.mark.slow
 def test_a_task_that_runs_with_a_volume_that_is_attached_nowhere(estate):
     estate.add_hosts("a", "b")
     nova, (a, b) = estate.nova, estate.servers.values()

@@ -4,6 +4,7 @@ import ast
 import re
 from pathlib import Path
 
+import pytest
 from django.urls import resolve, reverse
 
 from console import links
@@ -13,6 +14,7 @@ from console.models.operations import Operation
 ROOT = Path(__file__).parents[3]
 
 
+@pytest.mark.slow
 def test_a_kinds_menu_entry_leads_to_its_list_for_those_who_may_read_it(everything, viewer, admin):
     for kind in filter(lambda kind: kind.menu, all_kinds().values()):
         address = reverse(kind.menu.route or kind.name)
@@ -21,6 +23,7 @@ def test_a_kinds_menu_entry_leads_to_its_list_for_those_who_may_read_it(everythi
         assert (f'href="{address}"' in viewer.get("/capacity/").text) == (kind.role == "viewer"), kind.name
 
 
+@pytest.mark.slow
 def test_search_finds_a_row_of_every_kind_that_says_how(everything, viewer):
     Operation.objects.update(request_id="req-1")
     searched = [kind for kind in all_kinds().values() if kind.search]
@@ -32,12 +35,14 @@ def test_search_finds_a_row_of_every_kind_that_says_how(everything, viewer):
         assert row.get_absolute_url() in (found.headers.get("Location") or found.text), kind.name
 
 
+@pytest.mark.slow
 def test_every_rows_own_address_opens(everything, admin):
     for name, row in everything.rows.items():
         if hasattr(row, "get_absolute_url") and (address := row.get_absolute_url()):
             assert admin.get(address, follow=True).status_code == 200, name
 
 
+@pytest.mark.slow
 def test_every_address_built_below_the_pages_is_a_route():
     """Findings and models cannot use named routes, so each call of `console.links` is tried here."""
     tried = 0

@@ -40,6 +40,7 @@ def test_names_in_different_domains_are_different_hosts(estate):
 
 
 @pytest.mark.parametrize(("names", "address"), [(["a", "b"], "127.0.1.1"), (["web", "web"], "127.9.0.1")])
+@pytest.mark.slow
 def test_two_candidates_mean_no_link_until_one_is_pinned(estate, names, address):
     estate.mesos.add_agent("web")
     chosen, _ = (estate.nova.add_server(name, address) for name in names)

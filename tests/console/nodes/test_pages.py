@@ -62,6 +62,7 @@ def test_settings_are_previewed_before_they_are_saved(estate, admin):
     assert estate.names() == ["db"]
 
 
+@pytest.mark.slow
 def test_the_api_previews_changes_pins_and_retires(estate, api):
     estate.nova.add_server("vm")
     estate.sync()

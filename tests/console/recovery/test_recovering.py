@@ -59,6 +59,7 @@ def test_the_server_is_stopped_before_the_volume_leaves_and_the_database_comes_b
     assert AuditEntry.objects.filter(action="recover", detail__contains="It hangs.").count() == 1
 
 
+@pytest.mark.slow
 def test_it_is_refused_for_a_live_node_and_while_moorage_cannot_tell(outage):
     outage.sync()
     with pytest.raises(Conflict, match="not dead"):
@@ -146,6 +147,7 @@ def test_it_looks_again_just_before_it_acts(outage, trouble):
 
 
 @pytest.mark.parametrize("how", ["reconnect", pytest.param("wipe", marks=slow)])
+@pytest.mark.slow
 def test_a_node_that_came_back_is_left_alone_though_no_sync_has_seen_it(outage, how):
     outage.kill()
     operation = outage.recover()
@@ -238,6 +240,7 @@ def test_a_node_with_no_server_waits_for_a_word_or_a_pin(outage):
     assert outage.site.sent() == []
 
 
+@pytest.mark.slow
 def test_the_plan_sends_each_volume_where_its_app_runs_or_may_run(outage):
     for name, constraint in (("wiki", ("hostname", "LIKE", "a|c")), ("pinned", ("hostname", "CLUSTER", "a"))):
         outage.cloud.add_volume(name, attached_to=outage.site.a)
@@ -354,6 +357,7 @@ def test_nothing_is_given_up_where_that_would_not_help(outage, why):
     assert (outage.agents["a"].presence, outage.marathon.destroyed_volumes) == ("unreachable", [])
 
 
+@pytest.mark.slow
 def test_an_app_whose_loss_is_dated_back_to_the_last_good_poll_was_well(outage):
     """So it is when the event stream tells of the lost task before a poll tells of the agent."""
     node = outage.kill()

@@ -36,6 +36,7 @@ def notes(subject):
     return [note for _, _, note in chain_of(subject)[-1].lines]
 
 
+@pytest.mark.slow
 def test_the_chain_is_the_same_from_every_link(site):
     assert [stage.name for stage in chain_of(site.node("a"))] == ["Route", "App", "Task", "Node", "Server", "Volume"]
     for row in (
@@ -101,6 +102,7 @@ def test_a_chain_takes_no_more_queries_for_more_apps_and_tasks(site):
     assert [stage.more for stage in chain_of(App.objects.get(name="db"))] == [0, 0, 7, 1, 1, 6]
 
 
+@pytest.mark.slow
 def test_taking_a_volume_from_its_app_warns_and_names_the_driver(site, operator, api):
     data, scratch = Volume.objects.order_by("name")
     node, warning = site.node("a"), "db is using it on a.mesos.test. The driver rexray manages it"

@@ -20,6 +20,7 @@ def found(client, text, **more):
     return {group.kind: [str(hit.row) for hit in group.hits] for group in groups}
 
 
+@pytest.mark.slow
 def test_what_an_alert_gives_leads_straight_to_its_page(shop, lands_on):
     node = Node.objects.get(name__startswith="worker-01")
     task = Task.objects.filter(app="checkout").first()
@@ -44,6 +45,7 @@ def test_what_an_alert_gives_leads_straight_to_its_page(shop, lands_on):
     assert lands_on("spring-sale") == App.objects.get(name="spring-sale").get_absolute_url()
 
 
+@pytest.mark.slow
 def test_a_vague_search_lists_what_it_found(shop, viewer, lands_on):
     assert lands_on("worker") is None
     assert {"nodes", "servers", "apps", "tasks"} <= found(viewer, "worker").keys()
@@ -57,6 +59,7 @@ def test_a_vague_search_lists_what_it_found(shop, viewer, lands_on):
     assert len(found(viewer, address)["nodes"]) == 1
 
 
+@pytest.mark.slow
 def test_what_pages_show_can_be_searched_for(mesos, store_cluster, viewer):
     agent = mesos.add_agent("ÉCOLE-1", attributes={"rack": "r12-north"})
     mesos.launch("web", agent, task_id="web.1", labels={"team": "payments", "site": "ZÜRICH"})

@@ -47,6 +47,7 @@ def states(rollout):
     return dict(rollout.members.values_list("name", "state"))
 
 
+@pytest.mark.slow
 def test_the_preview_says_what_the_minimums_allow_and_who_cannot_take_part(rack, api):
     rack.run_app("web", 6, labels={"moorage.minimum": "4"})
     rack.run_app("db", 1, persistent=64)

@@ -48,6 +48,7 @@ def test_the_scale_page_confirms_in_one_step_unless_there_is_a_warning_that_it_d
     assert "nothing to restart" in Page.open(client, f"/apps/{app.pk}/restart/").text
 
 
+@pytest.mark.slow
 def test_previews_warn_of_what_would_be_lost_or_cannot_work(service, api):
     service.marathon.add_app("/db", instances=1, external=ExternalVolume("db-data"))
     service.marathon.add_pod("/edge", ("proxy", "agent"), instances=2)
@@ -98,6 +99,7 @@ def test_a_person_stops_a_wait_to_kill_a_task_but_marathons_own_lock_stands(serv
     assert (service.turn(kill).state, service.writes()) == ("succeeded", ["PATCH", "DELETE"])
 
 
+@pytest.mark.slow
 def test_commands_need_no_worker(service, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0)
     service.marathon.settles_after_writes = True

@@ -22,6 +22,7 @@ def moorage(site, capsys, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_a_volumes_whole_life(site, moorage):
     assert "100 GB is available" in moorage("volume create new --size 100 --type SSD")
     assert "Done. Attached to b as /dev/sdb." in moorage("volume attach new 127.0.1.2")

@@ -72,6 +72,7 @@ def test_a_holder_that_only_nova_knows_is_named(site):
     assert str(locate(site["held"])) == "held is attached to a."
 
 
+@pytest.mark.slow
 def test_the_overview_offers_move_only_once_the_server_cannot_be_writing(fleet, operator):
     def offered():
         fleet.site.sync()

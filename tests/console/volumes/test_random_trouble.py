@@ -3,6 +3,8 @@
 import contextlib
 import random
 
+import pytest
+
 from console.history.audit import SYSTEM
 from console.models.operations import Operation
 from console.operations.turns import Turn
@@ -15,6 +17,7 @@ class Crash(BaseException):
     """Nothing catches it, so nothing more of the turn is stored."""
 
 
+@pytest.mark.slow
 def test_whatever_is_lost_the_claims_match_what_the_cloud_did(either_site, clock, monkeypatch):
     site, chance, save = either_site, random.Random(4), Turn.save
     cloud, crashes = site.simulated, []

@@ -68,6 +68,7 @@ def test_an_address_with_a_cluster_and_a_name_still_leads_to_the_app(mesos, stor
     assert "all clear" not in words(viewer.get("/"), "problems")
 
 
+@pytest.mark.slow
 def test_what_is_unwell_leads_the_list_and_the_overview_with_its_causes(mesos, marathon, store_cluster, viewer, watch):
     first, second = mesos.add_agent("one"), mesos.add_agent("two")
     marathon.add_app("/shop/web", instances=2, constraints=[["hostname", "UNIQUE"]])
@@ -183,6 +184,7 @@ def test_a_chart_is_drawn_or_shaded_from_end_to_end(pieces):
         assert sum(float(right) - float(left) for left, right in spans) == pytest.approx(WIDTH)
 
 
+@pytest.mark.slow
 def test_more_apps_and_tasks_take_no_more_queries_and_do_not_flood_the_overview(routed, viewer):
     def add(names):
         for name in names:

@@ -91,6 +91,7 @@ def test_the_command_prints_the_same_rows_and_keeps_escapes_off_the_terminal(ser
         call_command("list", "sewers")
 
 
+@pytest.mark.slow
 def test_every_filter_selects_the_same_rows_in_the_database_as_in_memory(shop):
     """Watches replay filters in memory, so the two must agree."""
     shop.pass_time(35)

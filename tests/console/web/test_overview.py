@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from console.models.mesos import Agent
 from console.reports import node_map
 
@@ -24,6 +26,7 @@ def test_problems_come_first_and_the_worst_of_them_at_the_top(shop, viewer):
     assert 'title="data-01.shop.internal: not ready"' in page.text
 
 
+@pytest.mark.slow
 def test_a_full_map_keeps_the_troubled_nodes_and_then_the_busiest(shop, monkeypatch):
     shop.pass_time(35)
     monkeypatch.setattr(node_map, "MAX_TILES", 10)
@@ -35,6 +38,7 @@ def test_a_full_map_keeps_the_troubled_nodes_and_then_the_busiest(shop, monkeypa
     assert max(tile.load or 0 for tile in found.tiles) == busiest
 
 
+@pytest.mark.slow
 def test_an_action_is_offered_only_to_those_who_may_take_it(shop, viewer, operator, admin):
     shop.pass_time(35)
     offered = [

@@ -128,6 +128,7 @@ def test_pages_show_whose_data_is_on_a_host(resident, viewer):
         assert "Mesos does not tell which task has which" in chain_of(row)[-1].notes[volume]
 
 
+@pytest.mark.slow
 def test_previews_say_whose_data_would_be_stranded_or_lost_and_refuse_nothing(resident, admin, api):
     node, whose = resident.node("a"), "db has 1 local volume (512\xa0MB) on a.mesos.test."
     for action, fate in {"drain": "stranded", "evacuate": "stranded", "mark_gone": "lost", "deactivate": None}.items():

@@ -86,6 +86,7 @@ def test_an_app_is_down_only_once_a_look_after_the_grace_says_so(routed):
     assert (states(), routed.findings("app_down")) == ({"db": ("ok", 1, 1)}, {})
 
 
+@pytest.mark.slow
 def test_stale_data_and_a_failover_neither_open_nor_close_a_finding(routed):
     mesos = routed.mesos
     routed.launch("web", agent=1)

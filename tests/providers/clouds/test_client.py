@@ -97,6 +97,7 @@ def test_a_closed_port_is_named():
         connect(CloudSettings(f"http://127.0.0.1:{port}/v3", username="u", password="p")).list_servers()
 
 
+@pytest.mark.slow
 def test_a_reply_that_trickles_for_ever_ends_at_the_deadline(simulated_openstack):
     drip = (time.sleep(0.05) or b" " for _ in itertools.count())
     simulated_openstack.http.faults.append(Fault("servers/detail", reply=Reply(200, drip)))

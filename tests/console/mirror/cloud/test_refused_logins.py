@@ -22,6 +22,7 @@ def poll(cloud):
     return sync_if_due(cloud).error
 
 
+@pytest.mark.slow
 def test_a_refused_login_is_tried_rarely_by_all_who_share_it(simulated_cloud, store_cloud, bind_balancer, time_machine):
     clouds = [store_cloud(simulated_cloud, name) for name in ("east", "west")]
     binding = bind_balancer(clouds[0], 1)

@@ -97,6 +97,7 @@ def test_a_deployments_age_owes_nothing_to_marathons_clock(mesos, marathon, clus
         assert App.objects.get(name="new").state == "deploying"
 
 
+@pytest.mark.slow
 def test_absence_is_not_deletion(mesos, marathon, cluster):
     apps = [marathon.add_app(f"/{name}") for name in "abcd"]
     settled(marathon, cluster)
