@@ -41,7 +41,7 @@ def repository(tmp_path_factory):
     ("python", "origin"),
     [
         ("3.11", "git"),
-        ("3.13", "wheel"),
+        pytest.param("3.13", "wheel", marks=pytest.mark.long),
         pytest.param("3.11", "wheel", marks=pytest.mark.long),
         pytest.param("3.13", "git", marks=pytest.mark.long),
     ],

@@ -39,6 +39,7 @@ def send_to(page, action, server):
     page.get_by_role("button", name=action, exact=True).click()
 
 
+@pytest.mark.long
 def test_every_page_tells_the_truth_until_the_volume_is_where_it_was_wanted(cloud, product, page):
     cloud.misbehave("attach", "stick", target=cloud.new)
     cloud.misbehave("attach", "fail", target=cloud.old)

@@ -37,6 +37,7 @@ def test_ticks_and_selected_text_stay_with_their_rows_as_rows_come_and_go(home, 
     expect(home.get_by_role("checkbox", checked=True)).to_have_accessible_name("Select edge-01.shop.internal")
 
 
+@pytest.mark.long
 def test_a_quiet_page_asks_only_for_the_pulse_and_says_when_the_console_is_gone(product, page):
     product.up()
     sign_in(page, product.url, product.password)

@@ -73,6 +73,7 @@ def test_the_planner_knows_of_a_first_syncs_tasks_at_once(product, postgres, mes
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_everything_works_behind_pgbouncer_in_transaction_mode(stack, product, postgres, mesos, tmp_path):
     database = postgres.new_database()
     populate(mesos, agents=10, tasks=1200)

@@ -10,6 +10,7 @@ from tests.waiting import until
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_masters_that_hang_hold_up_no_other_cluster(stack, mesos):
     release, held = threading.Event(), []
 

@@ -92,6 +92,7 @@ def test_two_web_servers_three_workers_and_two_beats_share_50_clusters(stack, pr
 @pytest.mark.parametrize(
     "broker_name", [pytest.param("redis", marks=pytest.mark.real), pytest.param("rabbitmq", marks=pytest.mark.long)]
 )
+@pytest.mark.long
 def test_a_restarted_broker_and_a_crashed_database(stack, mesos, request, broker_name):
     broker = request.getfixturevalue(broker_name)
     with Postgres() as postgres:

@@ -52,6 +52,7 @@ def follow(stack, url, rows, seen):
                 seen["version"] = line["version"]
 
 
+@pytest.mark.long
 def test_list_then_watch_ends_with_the_database_s_rows_despite_many_writers_and_a_slow_one(site, product):
     web, database = site.web(), product.env["MOORAGE_DATABASE_URL"]
     racks = web.url + site.send("POST", f"{web.url}/api/v1/resource-types/", {"name": "rack.ops.example.com"})["path"]

@@ -150,6 +150,7 @@ def next_release(tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_a_later_release_upgrades_and_restores_and_its_database_is_then_refused(
     product, postgres, stack, next_release, tmp_path
 ):

@@ -58,6 +58,7 @@ def test_limits_batches_and_the_monitor_on_rackspaces_mock(rackspace_lab, new_ba
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_a_slow_balancer_follows_mesos_agents_under_real_workers(rackspace_lab, new_balancer, mesos, product):
     url = new_balancer(busy_seconds=2)
     agents = [mesos.add_agent() for _ in range(4)]

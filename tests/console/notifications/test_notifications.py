@@ -219,6 +219,7 @@ def test_the_api(api, webhook):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_the_whole_stack_notifies_by_itself_and_retries(product, mesos, webhook):
     product.up()
     headers = {"Authorization": f"Bearer {product.must('token', 'create', 'admin').strip()}"}

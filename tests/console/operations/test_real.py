@@ -107,6 +107,7 @@ def test_a_failed_detach_and_a_failed_attach(lab):
     assert "was put back" in move.error
 
 
+@pytest.mark.long
 def test_a_dead_nova_compute(lab, monkeypatch):
     held, free = lab.volume(on=lab.one), lab.volume()
     lab.openstack.stop("nova-compute")

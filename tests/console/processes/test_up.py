@@ -42,6 +42,7 @@ def test_the_first_run_makes_private_keys_and_an_admin_then_stops_cleanly(produc
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_every_part_is_restarted_when_it_is_killed(product):
     product.up()
     old = product.children()
@@ -55,7 +56,7 @@ def test_every_part_is_restarted_when_it_is_killed(product):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)])
 def test_nothing_is_left_behind_and_the_password_is_not_shown_again(product, ending):
     product.up()
     until(lambda: product.child("--queues=sync").children(), 90, "the pool's processes")

@@ -65,6 +65,7 @@ def steady_requests(proxies):
         thread.join()
 
 
+@pytest.mark.long
 def test_traefik_follows_a_real_cluster_through_sickness_and_a_failover(mesos_lab, product, tmp_path):
     stack, alive = Stack(product, mesos_lab), tmp_path / "alive"
     alive.touch()
