@@ -51,8 +51,6 @@ def test_an_installation_opens_whole(release, form, product):
 
     now = every_row(product)
     for kind, rows in json.loads(gzip.decompress((saved / "rows.json.gz").read_bytes())).items():
-        # A finding's explanation is its rule's help text, and is not stored.
-        rows = [{name: value for name, value in row.items() if name != "explanation"} for row in rows]
         # A later release may add fields, and a restore adds to the audit log.
         assert [{name: new[name] for name in old} for old, new in zip(rows, now[kind], strict=False)] == rows, kind
     if form == "database":

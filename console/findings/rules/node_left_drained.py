@@ -19,7 +19,7 @@ _PUT_BACK = (Operation.Kind.REACTIVATE, Operation.Kind.ROLLOUT_NODE)
     Cluster,
     title="Node left drained",
     explanation="Mesos offers none of a drained or deactivated node's resources until somebody reactivates it, even "
-    "after a reboot. Reactivate it when the work on it is done. If it is to stay out for longer, hold it on its page.",
+    "after a reboot. Reactivate it when the work on it is done.",
 )
 def node_left_drained(cluster: Cluster) -> Iterator[Problem]:
     nodes = list(cluster.nodes.filter(agent_state__in=(*OUT_OF_SERVICE, "awaited"), gone_at=None))

@@ -22,7 +22,7 @@ from console.words import counted, some_of
     Cluster,
     title="Node not ready",
     explanation="Mesos has lost the host's agent, or the host has stopped reporting. Its page shows what was on it, "
-    "and where that runs now. Recovering it stops its server, frees its volumes and waits for its apps.",
+    "and where that runs now. If the host will not come back, move its volumes, then mark it gone or retire it.",
 )
 def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     not_ready = cluster.nodes.filter(ready__in=(Node.Ready.FALSE, Node.Ready.UNKNOWN), gone_at=None)

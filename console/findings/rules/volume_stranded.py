@@ -24,7 +24,7 @@ _STILL_A_HOST = Q(gone_at=None) | ~Q(ready_reason=NO_AGENT)
     Cloud,
     title="Volume on a dead host",
     explanation="No task can use the volume where it is, and no other server can attach it. Move it to a healthy "
-    "node. A host that Mesos has lost may still be writing to it: recovering the node stops its server first.",
+    "node. A host that Mesos has lost may still be writing to it: stop its server first.",
 )
 def volume_stranded(cloud: Cloud) -> Iterator[Problem]:
     # A dead node's agent is awaited again after a failover.
