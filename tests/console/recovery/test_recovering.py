@@ -415,7 +415,11 @@ def test_it_survives_the_loss_of_each_request_or_reply(outage, loss):
     faults = [Fault(match, times=1, **{loss: True}) for match in (STOP, DETACH, "DELETE .*/delay")]
     outage.cloud.http.faults += faults[:2]
     outage.marathon.http.faults += faults[2:]
-    operation = outage.run(outage.recover(accept_data_loss=True))
+    operation = outage.recover(accept_data_loss=True)
+    # `run` ends in strides longer than the wait for apps, which would leave no turn to repeat the last request.
+    for _ in range(60):
+        if outage.turn(operation, after=15).finished:
+            break
     assert operation.state == "succeeded", operation.latest
     assert outage.site.sent() == ["stop", "detach"]
     assert [fault.times for fault in faults] == [0, 0, 0]
