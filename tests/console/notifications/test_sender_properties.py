@@ -42,6 +42,7 @@ class World:
         for _ in range(steps):
             self.random.choice([*moves, self.do_open, self.do_open, self.do_close, *[self.do_wait] * 4])()
         self.receiver.faults.clear()
+        open_finding(self.clusters[0], "last", "high")  # by chance, a run may have had nothing to tell
         for finding in self.open():
             changes.update(finding, awaits_cause=False)
         let_pass(self.clock, 1200, step=300)
