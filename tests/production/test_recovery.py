@@ -217,9 +217,15 @@ def test_up_outlives_a_restart_that_it_cannot_log_and_pages_name_the_full_disk(t
     with small_disk(tmp_path / "disk") as disk:
         product = Product(disk / "home").up()
         try:
-            product.log_path.write_text("")  # as a rotation does, so that no half-used block is left to write to
             browser = signed_in_session(product.url, product.password)
-            fill(disk)
+
+            def log_has_no_room():
+                # A line logged before the disk fills leaves a half-used block, which later lines would fit in.
+                product.log_path.write_text("")
+                fill(disk)
+                return product.log_path.stat().st_blocks == 0
+
+            until(log_has_no_room, 30, "a log with no room")
             for _ in range(2):
                 (beat := product.child("beat")).kill()
                 until(lambda: product.child("beat") not in (None, beat), 60, "a restart")
