@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+from functools import cached_property
 from typing import Any, TextIO
 
 from django.core.management import BaseCommand, CommandParser
@@ -10,7 +11,9 @@ from django.core.management.base import OutputWrapper
 from django.db.models import Model
 
 from console.errors import Refused
+from console.history import audit
 from console.kinds.belonging import placed
+from console.rights import Actor
 from providers.text import for_terminal
 from providers.textfile import MAX_BYTES, decode
 
@@ -48,6 +51,11 @@ class MoorageCommand(BaseCommand):
     # Django's checks would load every page and the whole API first.
     requires_system_checks = []
     suppressed_base_arguments = set(DJANGO_OPTIONS)
+
+    @cached_property
+    def actor(self) -> Actor:
+        """Whoever runs it: the shell's user or, from another machine, the token's."""
+        return audit.shell_actor()
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
