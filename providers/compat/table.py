@@ -72,6 +72,9 @@ MOVED = {
     "providers.mesos.transport": "providers.net.http",
     "providers.traefik": "providers.formats.traefik",
     # Names, by their released module. Those whose job has gone lead to a wrapper in one of the `compat` modules.
+    "console.api.fields:SourceBody": "console.serializers.fields:SourceBody",
+    "console.api.fields:secret_field": "console.serializers.fields:secret_field",
+    "console.api.resources.clusters:IpSources": "console.serializers.clusters:IpSources",
     "console.api.watch.feeds:SHARED_STRETCHES": "console.api.watch.feeds:SHARED_RANGES",
     "console.api.watch.past:Past": "console.api.watch.row_history:RowHistory",
     "console.api.watch.replay:Change": "console.api.watch.replay:RowChange",

@@ -3,7 +3,6 @@ from typing import Any
 from rest_framework import serializers
 
 from console.api.errors import Unavailable
-from console.api.fields import Named
 from console.api.registry import Call, action, creates, deletes, document, previews, updates
 from console.balancers import setup
 from console.effects.base import Effect
@@ -11,26 +10,9 @@ from console.effects.members import effects_of_binding, effects_of_unbinding
 from console.kinds.balancers import BALANCERS
 from console.kinds.clouds import CLOUDS
 from console.models.balancers import Balancer
-from console.models.clouds import Cloud
-from console.models.clusters import Cluster
 from console.models.users import Role
+from console.serializers.balancers import BalancerBinding, BalancerChange
 from providers.errors import ProviderError
-
-
-class BalancerChange(serializers.ModelSerializer[Balancer]):
-    class Meta:
-        model = Balancer
-        fields = setup.EDITABLE
-
-
-class BalancerBinding(serializers.ModelSerializer[Balancer]):
-    cluster = Named(Cluster)
-    cloud = Named(Cloud, required=False, allow_null=True, help_text="By default, the cluster's.")
-
-    class Meta:
-        model = Balancer
-        fields = (*setup.FIXED, *setup.EDITABLE)
-        validators: list[Any] = []  # a second binding is a conflict, not a malformed body
 
 
 class CloudBalancer(serializers.Serializer[None]):

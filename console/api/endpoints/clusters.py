@@ -2,59 +2,18 @@ from typing import Any
 
 from rest_framework import serializers
 
-from console.api.fields import Named, SourceBody, secret_field
 from console.api.registry import Call, action, creates, deletes, document, previews, updates
 from console.effects.base import Effect
 from console.effects.saving import effects_of_saving
-from console.errors import Refused
 from console.kinds.mesos import CLUSTERS
 from console.mirror import schedule
-from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.mesos import MaintenanceWindow
 from console.models.users import Role
-from console.sources.clusters import marathon, setup
+from console.serializers.clusters import ClusterBody, cluster_values
+from console.sources.clusters import setup
 from console.sources.removal import remove_source
-from providers.errors import ConfigError, ProviderError
-from providers.formats.mesos_config import read_cloud_config
-from providers.textfile import decode
-
-
-class IpSources(serializers.ListField):
-    def to_internal_value(self, data: Any) -> Any:
-        """Accept a single text as well as a list, since Traefik 1.x wrote the sources comma-separated."""
-        return super().to_internal_value([data] if isinstance(data, str) else data)
-
-
-class ClusterBody(SourceBody):
-    cloud = Named(Cloud, required=False, allow_null=True, allow_blank=True, help_text="The cloud's name.")
-    ip_sources = IpSources(
-        child=serializers.CharField(allow_blank=True, max_length=255),
-        required=False,
-        help_text="Where a task's address comes from, tried in order: host, netinfo, docker, mesos.",
-    )
-    password = secret_field("With `username`. Never shown again.")
-    zookeeper_login = secret_field("As user:password. It may be written in the endpoint instead.")
-    marathon_password = secret_field("With `marathon_username`. Never shown again.")
-    marathon_token = secret_field("A DC/OS token, or `Bearer TOKEN`. Never shown again.")
-    forget_marathon_token = serializers.BooleanField(required=False, write_only=True)
-    config = secret_field("The text of a [mesos-cloud] file. Other fields override what it says.")
-
-    class Meta:
-        model = Cluster
-        fields = [*setup.EDITABLE, *setup.SECRETS, marathon.FORGET_TOKEN, "config"]
-        # A list shows these as null when they are blank, so they can be sent back that way.
-        extra_kwargs = {
-            name: {"allow_null": True}
-            for name in (
-                "endpoint",
-                "username",
-                "token_file",
-                "marathon_urls",
-                "marathon_username",
-                "marathon_token_file",
-            )
-        }
+from providers.errors import ProviderError
 
 
 class ClusterRemoval(serializers.Serializer[None]):
@@ -79,7 +38,7 @@ class MaintenanceSchedule(serializers.Serializer[None]):
 @creates(CLUSTERS, Role.ADMIN, ClusterBody)
 def create(call: Call) -> Cluster:
     """Add a cluster, and queue its first sync."""
-    cluster = setup.add_cluster(_values(call.data), call.actor)
+    cluster = setup.add_cluster(cluster_values(call.data), call.actor)
     schedule.sync_unless_paused(cluster)
     return cluster
 
@@ -87,13 +46,13 @@ def create(call: Call) -> Cluster:
 @updates(CLUSTERS, Role.ADMIN, ClusterBody)
 def update(call: Call) -> Cluster:
     """Change a cluster's settings. An endpoint that names a new host, or a new Marathon URL, needs its secret again."""
-    return setup.edit_cluster(call.row, _values(call.data), call.actor)
+    return setup.edit_cluster(call.row, cluster_values(call.data), call.actor)
 
 
 @previews(create)
 @previews(update)
 def _preview(call: Call) -> list[Effect]:
-    return effects_of_saving(call.row, setup.draft(_values(call.data), call.row))
+    return effects_of_saving(call.row, setup.draft(cluster_values(call.data), call.row))
 
 
 @deletes(CLUSTERS, Role.ADMIN, query=ClusterRemoval)
@@ -111,22 +70,13 @@ def try_stored(call: Call) -> dict[str, Any]:
 @action(CLUSTERS, "test-settings", Role.ADMIN, body=ClusterBody, returns=ClusterTest, on_row=False)
 def try_settings(call: Call) -> dict[str, Any]:
     """Try the settings of a new cluster, without storing them."""
-    return _outcome(setup.draft(_values(call.data)))
+    return _outcome(setup.draft(cluster_values(call.data)))
 
 
 @document(CLUSTERS, "maintenance", Role.VIEWER, returns=MaintenanceSchedule)
 def maintenance(call: Call) -> dict[str, Any]:
     """The master's maintenance schedule, as of the last sync."""
     return {"windows": Window(call.row.maintenance_windows.order_by("starts_at", "hostname"), many=True).data}
-
-
-def _values(data: dict[str, Any]) -> dict[str, Any]:
-    values = {name: "" if value is None and name != "cloud" else value for name, value in data.items()}
-    try:
-        from_file = setup.values_of(read_cloud_config(decode(data["config"].encode()))) if "config" in data else {}
-    except ConfigError as error:
-        raise Refused(f"config: {error}.") from None
-    return from_file | values
 
 
 def _outcome(cluster: Cluster) -> dict[str, Any]:

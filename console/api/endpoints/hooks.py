@@ -10,25 +10,7 @@ from console.kinds.mesos import CLUSTERS
 from console.kinds.operations import OPERATIONS
 from console.models.users import Role
 from console.rollouts import hooks
-from providers.net.urls import MAX_URL_LENGTH
-
-
-class ClusterHook(serializers.Serializer[Any]):
-    url = serializers.CharField(
-        default="", max_length=MAX_URL_LENGTH, help_text="It is never shown again. Leave it out to keep the stored one."
-    )
-    minutes = serializers.IntegerField(
-        required=False,
-        min_value=1,
-        max_value=hooks.MOST_MINUTES,
-        help_text="How long its work on one node may take before a person is called. At first, 60.",
-    )
-    console_url = serializers.CharField(
-        required=False,
-        allow_blank=True,
-        max_length=300,
-        help_text="This console, as the hook reaches it. At first MOORAGE_PUBLIC_URL, or else this request's address.",
-    )
+from console.serializers.hooks import ClusterHook
 
 
 class HookNote(serializers.Serializer[Any]):
