@@ -1,6 +1,7 @@
 """Who is acting, and what they may change. Each use case calls `require` once, so every entry point inherits it."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +11,9 @@ from console.models.tokens import Token
 from console.models.users import ROLES, Role, User, role_allows
 
 Via = Literal["page", "admin", "api", "command", "system"]
+
+client_address: ContextVar[str] = ContextVar("client_address", default="")
+"""Where the request that is being served comes from."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Actor:
     via: Via
     grants: Sequence[Grant] = field(default=ALL_RIGHTS, compare=False)
     """All rights by default, since a program that makes its own actor already has the database."""
+    token: str = field(default="", compare=False)
+    """The name and prefix of the API token that it came with."""
+    address: str = field(default_factory=client_address.get, compare=False)
 
     @property
     def role(self) -> str:
@@ -43,7 +50,7 @@ def user_actor(user: User, via: Via) -> Actor:
 
 def token_actor(token: Token) -> Actor:
     """The token's user, with no more rights than the token has."""
-    return Actor(token.owner, "api", [Grant(token.role, token.cluster_id)])
+    return Actor(token.owner, "api", [Grant(token.role, token.cluster_id)], token.label)
 
 
 def may(actor: Actor, role: str, *rows: Tracked) -> bool:

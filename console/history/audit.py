@@ -11,7 +11,7 @@ from console.models.history import AuditEntry
 from console.rights import ALL_RIGHTS, Actor
 from providers.text import clean
 
-SYSTEM = Actor("moorage", "system", ALL_RIGHTS)
+SYSTEM = Actor("moorage", "system", ALL_RIGHTS, address="")
 
 
 def shell_actor() -> Actor:
@@ -49,4 +49,6 @@ def record(actor: Actor, action: str, subject: models.Model | None = None, detai
             object_id=subject.pk if subject else None,
             name=clean(str(subject or "")),
             detail=clean(detail, 4000),
+            token=actor.token,
+            address=actor.address,
         )

@@ -51,6 +51,15 @@ class AuditEntry(models.Model):
     object_id = models.BigIntegerField(null=True)
     name = models.CharField(max_length=255, blank=True)
     detail = models.TextField(blank=True)
+    # {field: [before, after]}, or {field: null} for a secret.
+    changes = models.JSONField(default=dict)
+    token = models.CharField(max_length=128, blank=True)
+    address = models.CharField(max_length=64, blank=True)
+    # The names as they were then. The ids find the entry after a rename.
+    cluster = models.CharField(max_length=255, blank=True)
+    cloud = models.CharField(max_length=255, blank=True)
+    cluster_id = models.BigIntegerField(null=True)
+    cloud_id = models.BigIntegerField(null=True)
 
     class Meta:
         verbose_name_plural = "audit entries"

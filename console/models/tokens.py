@@ -56,6 +56,11 @@ class Token(Tracked):
         return Scope()
 
     @property
+    def label(self) -> str:
+        """Its name and its prefix, since names repeat."""
+        return f"{self.name} ({self.prefix})" if self.name else self.prefix
+
+    @property
     def state(self) -> str:
         if self.revoked_at:
             return "revoked"

@@ -1,4 +1,4 @@
-"""Behind a proxy, finds the client's own address, which the login throttle counts by."""
+"""Behind a proxy, finds the client's own address, which the login throttle counts by and the audit keeps."""
 
 from collections.abc import Callable
 from ipaddress import ip_address
@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 
+from console.rights import client_address
 from providers.net.hostnames import as_address
 
 GetResponse = Callable[[HttpRequest], HttpResponseBase]
@@ -18,7 +19,11 @@ def find_client(get_response: GetResponse) -> GetResponse:
             if not _trusted(request.META.get("REMOTE_ADDR", "")) or not (address := _without_zone(hop.strip())):
                 break
             request.META["REMOTE_ADDR"] = address
-        return get_response(request)
+        token = client_address.set(_without_zone(request.META.get("REMOTE_ADDR", "")))
+        try:
+            return get_response(request)
+        finally:
+            client_address.reset(token)
 
     return middleware
 
