@@ -3,13 +3,14 @@
 import io
 import os
 import sys
+from itertools import takewhile
 
 import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 from django.db import DatabaseError
 
 from console import VERSION
-from console.config import home
+from console.config import home, remote
 from console.errors import Refused, SettingError
 from console.models.hiding import hiding_removed_sources
 from providers.errors import ConfigError, ProviderError
@@ -48,14 +49,22 @@ def _run(arguments: list[str]) -> None:
     if command in ("--version", "version"):
         print(VERSION)
         return
-    if command == "up" and "--demo" in arguments:
+    # After `--` it is no flag, but a name.
+    flags = {command, *takewhile(lambda word: word != "--", arguments)}
+    is_help, is_remote = command == "help" or bool(HELP_FLAGS & flags), remote.is_meant()
+    if is_help or is_remote:
+        home.do_without()
+    elif command == "up" and "--demo" in arguments:
         _use_demo_home()
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     django.setup()
     if command in HELP_FLAGS:
         print(_usage())
         return
-    if command not in get_commands() or command in WITHOUT_DATABASE or HELP_FLAGS & set(arguments):
+    if is_remote and not is_help and command in get_commands():
+        _run_remotely(arguments)
+        return
+    if command not in get_commands() or command in WITHOUT_DATABASE or is_help:
         execute_from_command_line(["moorage", *arguments])
         return
     from console.backups import database
@@ -63,6 +72,21 @@ def _run(arguments: list[str]) -> None:
     database.prepare()
     with hiding_removed_sources():
         execute_from_command_line(["moorage", *arguments])
+
+
+def _run_remotely(arguments: list[str]) -> None:
+    from console.management.base import MoorageCommand
+    from console.management.remote import client
+
+    name = arguments[0]
+    command = load_command_class(get_commands()[name], name)
+    command._called_from_command_line = True  # type: ignore[attr-defined]  # so that a usage error is printed
+    if not isinstance(command, MoorageCommand) or not command.remote_role:
+        raise Refused(
+            f"`moorage {name}` works only on the console's own machine, and MOORAGE_URL or MOORAGE_TOKEN is set. "
+            "Run it there, or unset both to have it work on this machine's home."
+        )
+    client.run(remote.console(), command, arguments)
 
 
 def _use_demo_home() -> None:
@@ -81,4 +105,5 @@ def _usage() -> str:
     ours = sorted(name for name, app in get_commands().items() if app == "console")
     lines = [f"  {name:12}{load_command_class('console', name).help}" for name in ours]
     ending = "`moorage COMMAND --help` describes one. `moorage help` lists Django's own commands too."
-    return "\n".join(["usage: moorage COMMAND ...", "", *lines, "", ending])
+    afar = "With MOORAGE_URL and MOORAGE_TOKEN set, those that read or act go through that console's API."
+    return "\n".join(["usage: moorage COMMAND ...", "", *lines, "", ending, afar])

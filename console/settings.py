@@ -18,11 +18,13 @@ from console.config import environment as env
 from console.config import home
 from console.errors import SettingError
 
-HOME = home.prepare()
+HOME = home.prepare() if home.is_wanted() else home.locate()
 DEMO = env.flag("MOORAGE_DEMO")
 DEBUG = env.flag("MOORAGE_DEBUG")
 
-SECRET_KEY = env.text("MOORAGE_SECRET_KEY") or home.key(HOME / "secret.key", lambda: secrets.token_urlsafe(50))
+SECRET_KEY = env.text("MOORAGE_SECRET_KEY")
+if home.is_wanted() and not SECRET_KEY:
+    SECRET_KEY = home.key(HOME / "secret.key", lambda: secrets.token_urlsafe(50))
 # Blank means those in the file, which console.crypto.sealing reads.
 ENCRYPTION_KEYS = env.words("MOORAGE_ENCRYPTION_KEYS")
 ENCRYPTION_KEY_FILE = HOME / "encryption.key"
@@ -53,7 +55,7 @@ def _database() -> dict[str, Any]:
     }
 
 
-DATABASES = {"default": _database()}
+DATABASES = {"default": _database() if home.is_wanted() else {}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 BROKER_URL = env.text("MOORAGE_BROKER_URL")

@@ -10,6 +10,7 @@ from console.records.types import GROUP_PATTERN, PLURAL_PATTERN
 
 CORE = "core"
 STATUS = "status"
+COMMANDS = "commands"
 
 
 def check() -> None:
@@ -17,7 +18,7 @@ def check() -> None:
 
     A custom group may be named before it exists. A built-in resource that does not exist is a mistake.
     """
-    core = [CORE, *(f"{CORE}/{name}" for name in (*all_kinds(), STATUS))]
+    core = [CORE, *(f"{CORE}/{name}" for name in (*all_kinds(), STATUS, COMMANDS))]
     for name in settings.API_DISABLED:
         if name not in core and not re.fullmatch(rf"{GROUP_PATTERN}(/{PLURAL_PATTERN})?", name):
             raise SettingError(

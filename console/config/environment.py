@@ -23,6 +23,10 @@ def text(name: str, default: str = "") -> str:
     return value or default
 
 
+def is_set(name: str) -> bool:
+    return any(os.environ.get(each, "").strip() for each in (name, f"{name}_FILE"))
+
+
 def flag(name: str, default: bool = False) -> bool:
     value = text(name, str(default))
     if value.lower() in ("1", "true", "yes", "on"):

@@ -10,6 +10,19 @@ from console.config import environment
 from console.errors import SettingError
 
 
+_is_wanted = True
+
+
+def do_without() -> None:
+    """Have the settings make no home, key or database: for help, and for working through another machine's console."""
+    global _is_wanted
+    _is_wanted = False
+
+
+def is_wanted() -> bool:
+    return _is_wanted
+
+
 def locate() -> Path:
     default = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "moorage")
     return Path(environment.text("MOORAGE_HOME") or default).expanduser().resolve()

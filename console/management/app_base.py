@@ -16,12 +16,15 @@ from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
 from console.refresh import runner
+from console.models.users import Role
 from console.words import some_of
 
 _Row = TypeVar("_Row", bound=App | Task)
 
 
 class AppCommand(MoorageCommand):
+    remote_role = Role.OPERATOR
+
     def add_shared_arguments(self, action: CommandParser) -> None:
         action.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell clusters apart")
         action.add_argument("--reason", default="", help="kept in the audit log")
@@ -41,7 +44,7 @@ class AppCommand(MoorageCommand):
             if not for_marathon:
                 return found
             clusters = clusters.filter(pk=found.cluster_id)
-        errors = {each.name: runner.sync_now(each).error for each in clusters}
+        errors = {each.name: self.caller.freshen(each) for each in clusters}
         try:
             return find(text, cluster)
         except NotFound as refusal:
@@ -55,10 +58,5 @@ class AppCommand(MoorageCommand):
         for effect in effects:
             items = f" ({some_of(effect.items, 10)})" if effect.items else ""
             self.stdout.write(f"{'Warning: ' if effect.harmful else ''}{effect.summary}{items}")
-        if effects and not yes and sys.stdin.isatty():
-            try:
-                answer = input("Go ahead? [y/N] ")
-            except EOFError:
-                answer = ""
-            if answer.strip().lower() not in ("y", "yes"):
-                raise Refused("Nothing was changed.")
+        if effects and not yes and self.caller.at_terminal:
+            self.caller.go_ahead(unshown=repr([sorted(map(str, effect.items)) for effect in effects]))

@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TextIO
 
@@ -11,8 +12,9 @@ from django.core.management.base import OutputWrapper
 from django.db.models import Model
 
 from console.errors import Refused
-from console.history import audit
 from console.kinds.belonging import placed
+from console.management.caller import Caller
+from console.models.users import Role
 from console.rights import Actor
 from providers.text import for_terminal
 from providers.textfile import MAX_BYTES, decode
@@ -28,7 +30,7 @@ DJANGO_OPTIONS = (
 )
 
 
-class _SafeOutput(io.TextIOBase):
+class SafeOutput(io.TextIOBase):
     """Keeps names and errors from outside from steering the terminal."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -52,20 +54,50 @@ class MoorageCommand(BaseCommand):
     requires_system_checks = []
     suppressed_base_arguments = set(DJANGO_OPTIONS)
 
+    remote_role: str | None = None
+    """The least role that may run it from another machine. With None it runs only on the console's own."""
+    local_input: Any = None
+    """What `read_local` returned. From another machine it is any JSON, and must be checked."""
+
     @cached_property
+    def caller(self) -> Caller:
+        return Caller()
+
+    @property
     def actor(self) -> Actor:
         """Whoever runs it: the shell's user or, from another machine, the token's."""
-        return audit.shell_actor()
+        return self.caller.actor
+
+    def read_local(self, options: dict[str, Any]) -> Any:
+        """Read the caller's files, stdin and environment, as JSON. It runs on their machine, with no database."""
+
+    def only_reads(self, options: dict[str, Any]) -> bool:
+        """Whether it is safe to do twice. Then the console keeps no copy of its output for a repeated request."""
+        return False
+
+    def role_for(self, options: dict[str, Any]) -> str:
+        """The role that a token needs somewhere, or it is turned away at once. The use cases check the rows."""
+        return self.remote_role or Role.ADMIN
+
+    def api_resources(self, options: dict[str, Any]) -> list[str]:
+        """It is not run from another machine if MOORAGE_API_DISABLED names one of these."""
+        return [f"{self.__module__.rpartition('.')[2]}s"]
+
+    def send(self, chunks: Iterable[str]) -> None:
+        """Print data that a program may read, of any length. This is the last thing that a command does."""
+        self.caller.send(chunks, self.raw_stdout)
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
         return super().create_parser(prog_name, subcommand, allow_abbrev=False, **options)
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        self.raw_stdout: TextIO = options.get("stdout") or sys.stdout
+        out, err = options.get("stdout") or sys.stdout, options.get("stderr") or sys.stderr
+        self.raw_stdout: TextIO = options.pop("raw_stdout", out)
         """For data that a program reads, which must stay as it is."""
-        safe = {"stdout": _SafeOutput(self.raw_stdout), "stderr": _SafeOutput(options.get("stderr") or sys.stderr)}
-        return super().execute(*args, **options | safe)
+        if type(self.caller) is Caller:
+            self.local_input = self.read_local(options)
+        return super().execute(*args, **options | {"stdout": SafeOutput(out), "stderr": SafeOutput(err)})
 
 
 def say_whose(out: OutputWrapper, row: Model) -> None:

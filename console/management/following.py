@@ -1,61 +1,124 @@
-"""Runs an operation to its end in the foreground, with no worker, and prints its progress."""
+"""Follows an operation to its end, and prints its progress. On the console's machine it needs no worker."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
+import msgspec
 from django.core.management.base import OutputWrapper
+from django.utils import timezone
 
-from console.errors import Refused
-from console.history import audit
+from console.db import clock
+from console.errors import NotFound, Refused
 from console.kinds.belonging import placed
+from console.management.base import MoorageCommand
 from console.models.operations import Operation
 from console.models.sources import Source
 from console.operations import engine, lifecycle
+from console.recovery.progress import progress
 from console.refresh import runner
+from console.rights import Actor
+
+State = Operation.State
+# So that the next command sees what this one did, it waits this long for a worker's sync after the end.
+_LAST_SYNC = timedelta(seconds=10)
 
 
-def sync_first(sources: Iterable[Source], out: OutputWrapper) -> None:
+def sync_first(command: MoorageCommand, sources: Iterable[Source], out: OutputWrapper | None = None) -> None:
     """Sync these, since no worker may have. A failure only warns: the use case says whether it matters."""
     for source in sources:
-        if error := runner.sync_now(source).error:
-            out.write(f"Warning: {source} could not be synced just now: {error}")
+        if error := command.caller.freshen(source):
+            (out or command.stdout).write(f"Warning: {source} could not be synced just now: {error}")
 
 
-def run_to_end(operation: Operation, out: OutputWrapper, held: str) -> None:
+def run_to_end(command: MoorageCommand, operation: Operation, held: str, *, only_looks: bool = False) -> None:
     """Raise `Refused` unless it succeeds. `held` is what it claims, such as "the volume"."""
-    out.write(f"Operation {operation.pk}: {placed(operation)}")
-    try:
-        _show_progress(operation, out)
-    except KeyboardInterrupt:
-        raise Refused(_interrupted(operation)) from None
-    if operation.state == Operation.State.NEEDS_ATTENTION:
-        raise Refused(
-            f"Operation {operation.pk} needs attention. {operation.error} {operation.advice} "
-            f"It keeps hold of {held}. A running console, or this same command, goes on watching it; "
-            f"`moorage operation resolve {operation.pk} --note TEXT` lets go."
-        )
-    if operation.state != Operation.State.SUCCEEDED:
-        raise Refused(" ".join(filter(None, [operation.error, operation.result])))
-    out.write(f"Done. {operation.result}")
+    command.stdout.write(f"Operation {operation.pk}: {placed(operation)}")
+    command.caller.follow(OperationWatch(operation.pk, held, only_looks), command.stdout)
 
 
-def _show_progress(operation: Operation, out: OutputWrapper) -> None:
+def find_operation(pk: int) -> Operation:
+    if operation := Operation.objects.filter(pk=pk).first():
+        return operation
+    raise NotFound(f"There is no operation {pk}.")
+
+
+def awaits_turn(operation: Operation) -> bool:
+    """Whether a worker is taking its turn, or ought to be."""
+    due = operation.next_step_at
+    return operation.lease_until is not None or (due is not None and due <= timezone.now())
+
+
+class OperationWatch(msgspec.Struct, tag=True):
+    pk: int
+    held: str
+    only_looks: bool
+    """Whether Ctrl-C leaves it alone even if it has not acted yet."""
     shown: dict[str, str] = {}
-    for current in engine.follow(operation):
-        for step in current.steps:
-            if step.note and step.state != "failed" and shown.get(step.key) != step.note:
-                shown[step.key] = step.note
+
+    def operation(self) -> Operation:
+        return find_operation(self.pk)
+
+    def __str__(self) -> str:
+        return f"Operation {self.pk} goes on. To follow it: `moorage operation follow {self.pk}`."
+
+    def drive(self, out: OutputWrapper, actor: Actor) -> None:
+        operation = self.operation()
+        try:
+            for current in engine.follow(operation):
+                self._show(current, out)
+                # The syncs that it asks for would otherwise wait for a worker.
+                for source in _to_be_synced(current):
+                    runner.sync_if_due(source)
+        except KeyboardInterrupt:
+            raise Refused(self._interrupted(operation, actor)) from None
+        self._conclude(operation, out)
+
+    def look(self, operation: Operation, out: OutputWrapper) -> bool:
+        """Print the news of what workers drive, and say whether it is over. It ends as `drive` does."""
+        self._show(operation, out)
+        if operation.finished:
+            is_over = not (_to_be_synced(operation) and clock.is_within(operation.finished_at, _LAST_SYNC))
+        else:
+            is_over = operation.state == State.NEEDS_ATTENTION and not awaits_turn(operation)
+        if is_over:
+            self._conclude(operation, out)
+        return is_over
+
+    def _show(self, operation: Operation, out: OutputWrapper) -> None:
+        for step in operation.steps:
+            if step.note and step.state != "failed" and self.shown.get(step.key) != step.note:
+                self.shown[step.key] = step.note
                 out.write(f"  {step.label}: {step.note}")
                 out.flush()
-        # The syncs that it asks for would otherwise wait for a worker.
-        for source in (current.cloud, current.cluster):
-            if source and source.requested_at:
-                runner.sync_if_due(source)
+
+    def _conclude(self, operation: Operation, out: OutputWrapper) -> None:
+        if operation.state == State.NEEDS_ATTENTION:
+            raise Refused(
+                f"Operation {self.pk} needs attention. {operation.error} {operation.advice} "
+                f"It keeps hold of {self.held}. A running console, or this same command, goes on watching it; "
+                f"`moorage operation resolve {self.pk} --note TEXT` lets go."
+            )
+        if operation.state == State.SUCCEEDED:
+            out.write(f"Done. {operation.result}")
+        if operation.kind == Operation.Kind.RECOVER and operation.state != State.CANCELLED:
+            for line in progress(operation).apps:
+                out.write(f"  {line.order.name}: {line.downtime}")
+        if operation.state != State.SUCCEEDED:
+            raise Refused(" ".join(filter(None, [operation.error, operation.result])))
+
+    def _interrupted(self, operation: Operation, actor: Actor) -> str:
+        """With no worker, one that has not acted would lie in wait for the next console that starts."""
+        try:
+            if not self.only_looks:
+                lifecycle.cancel(actor, operation)
+                return f"Operation {self.pk} was cancelled. Nothing was changed."
+        except Refused:
+            pass
+        return (
+            f"Operation {self.pk} goes on. A running console finishes it, as does "
+            f"`moorage operation follow {self.pk}`.{lifecycle.way_out(operation)}"
+        )
 
 
-def _interrupted(operation: Operation) -> str:
-    try:
-        lifecycle.cancel(audit.shell_actor(), operation)
-    except Refused:
-        way_out = lifecycle.way_out(operation)
-        return f"Operation {operation.pk} goes on. A running console finishes it, as does this same command.{way_out}"
-    return f"Operation {operation.pk} was cancelled. Nothing was changed."
+def _to_be_synced(operation: Operation) -> list[Source]:
+    return [source for source in (operation.cloud, operation.cluster) if source and source.requested_at]

@@ -37,7 +37,7 @@ def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
     operation = actions.under_way(node)
     if operation and not (moves or any(choices.values())):
         command.stdout.write(f"It is under way already, as {operation.requested_by} asked for it.")
-        _follow(command, operation)
+        run_to_end(command, operation, "the node")
         return
     shown = ""
     if not operation:
@@ -45,22 +45,13 @@ def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
         found.require_possible(options["snapshot"])
         command.confirm(of_recovery(found, **choices), options["yes"], node)
         shown = found.digest
-    actor = audit.shell_actor()
-    _follow(command, actions.start(actor, node, reason=options["reason"], moves=moves, shown=shown, **choices))
+    operation = actions.start(command.actor, node, reason=options["reason"], moves=moves, shown=shown, **choices)
+    run_to_end(command, operation, "the node")
 
 
 def attest(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
     operation = actions.under_way(node)
     if operation is None:
         raise Conflict(f"{node} is not being recovered. Run `moorage node recover` first.")
-    actions.attest(audit.shell_actor(), operation, options["note"])
-    _follow(command, operation)
-
-
-def _follow(command: AppCommand, operation: Operation) -> None:
-    try:
-        run_to_end(operation, command.stdout, "the node")
-    finally:
-        if operation.state in (Operation.State.SUCCEEDED, Operation.State.FAILED):
-            for line in progress(operation).apps:
-                command.stdout.write(f"  {line.order.name}: {line.downtime}")
+    actions.attest(command.actor, operation, options["note"])
+    run_to_end(command, operation, "the node")

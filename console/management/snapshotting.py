@@ -8,7 +8,7 @@ from django.core.management.base import OutputWrapper
 
 from console.errors import Refused
 from console.history import audit
-from console.management.base import say_whose
+from console.management.base import MoorageCommand, say_whose
 from console.management.following import run_to_end, sync_first
 from console.models.clouds import Cloud, Volume
 from console.models.history import Note
@@ -24,7 +24,7 @@ _Row = TypeVar("_Row", Volume, Snapshot)
 
 
 def add_actions(parsers: Any) -> None:
-    """Add them to the command's subparsers. Each sets `run`, which takes the options and where to write."""
+    """Add them to the command's subparsers. Each sets `run`, which takes the command and its options."""
     snapshot = parsers.add_parser("snapshot", help="take a snapshot of a volume, attached or not")
     restore = parsers.add_parser("restore", help="make a new volume from a snapshot")
     delete = parsers.add_parser("delete-snapshot", help="delete a snapshot")
@@ -50,71 +50,70 @@ def add_actions(parsers: Any) -> None:
         action.set_defaults(run=run)
 
 
-def _take(options: Options, out: OutputWrapper) -> None:
-    volume = _volume(options, out)
-    operation = actions.take(audit.shell_actor(), volume, options["name"], reason=options["reason"])
+def _take(command: MoorageCommand, options: Options) -> None:
+    volume = _volume(command, options)
+    operation = actions.take(command.actor, volume, options["name"], reason=options["reason"])
     if warning := previews.consistency_warning(volume):
-        out.write(warning)
-    run_to_end(operation, out, "the volume")
+        command.stdout.write(warning)
+    run_to_end(command, operation, "the volume")
 
 
-def _restore(options: Options, out: OutputWrapper) -> None:
+def _restore(command: MoorageCommand, options: Options) -> None:
     name, size, reason = options["name"], options["size"], options["reason"]
-    snapshot = _snapshot(options, out)
-    run_to_end(actions.restore(audit.shell_actor(), snapshot, name, size, reason=reason), out, "the snapshot")
+    snapshot = _snapshot(command, options)
+    run_to_end(command, actions.restore(command.actor, snapshot, name, size, reason=reason), "the snapshot")
 
 
-def _delete(options: Options, out: OutputWrapper) -> None:
-    snapshot, confirm = _snapshot(options, out, or_gone=True), options["confirm"]
-    if confirm is None and _may_ask(options):
+def _delete(command: MoorageCommand, options: Options) -> None:
+    snapshot, confirm = _snapshot(command, options, or_gone=True), options["confirm"]
+    if confirm is None and _may_ask(command, options):
         for note in Note.objects.filter(kind=snapshot.KIND, object_id=snapshot.pk).order_by("pk"):
-            out.write(f"Note by {note.author}: {note.text}")
-        say_whose(out, snapshot)
-        out.write(
+            command.stdout.write(f"Note by {note.author}: {note.text}")
+        say_whose(command.stdout, snapshot)
+        command.stdout.write(
             f"This destroys a snapshot of {snapshot.volume or snapshot.volume_ref} in the cloud {snapshot.cloud}."
         )
-        confirm = input(f"Type the snapshot's name ({for_terminal(str(snapshot))}): ")
-    operation = actions.delete(audit.shell_actor(), snapshot, confirm or "", reason=options["reason"])
-    run_to_end(operation, out, "the snapshot")
+        confirm = command.caller.ask(f"Type the snapshot's name ({snapshot}): ")
+    operation = actions.delete(command.actor, snapshot, confirm or "", reason=options["reason"])
+    run_to_end(command, operation, "the snapshot")
 
 
-def _extend(options: Options, out: OutputWrapper) -> None:
-    volume, size = _volume(options, out), options["size"]
-    if _may_ask(options) and size > volume.size and not why_not_extend(volume, size):
-        say_whose(out, volume)
-        out.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
-        if input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
-            raise Refused("Nothing was changed.")
-    run_to_end(volume_actions.extend(audit.shell_actor(), volume, size, reason=options["reason"]), out, "the volume")
+def _extend(command: MoorageCommand, options: Options) -> None:
+    volume, size = _volume(command, options), options["size"]
+    if _may_ask(command, options) and size > volume.size and not why_not_extend(volume, size):
+        say_whose(command.stdout, volume)
+        command.stdout.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
+        command.caller.go_ahead()
+    run_to_end(command, volume_actions.extend(command.actor, volume, size, reason=options["reason"]), "the volume")
 
 
-def _mark(options: Options, out: OutputWrapper) -> None:
+def _mark(command: MoorageCommand, options: Options) -> None:
     mark = volume_actions.protect if options["action"] == "protect" else volume_actions.unprotect
-    say_whose(out, volume := _volume(options, out))
-    out.write(mark(audit.shell_actor(), volume, reason=options["reason"]))
+    say_whose(command.stdout, volume := _volume(command, options))
+    command.stdout.write(mark(command.actor, volume, reason=options["reason"]))
 
 
-def _may_ask(options: Options) -> bool:
-    return sys.stdin.isatty() and not options["yes"]
+def _may_ask(command: MoorageCommand, options: Options) -> bool:
+    return command.caller.at_terminal and not options["yes"]
 
 
 def _cloud(options: Options) -> Cloud | None:
     return naming.find_cloud(options["cloud"]) if options["cloud"] else None
 
 
-def _volume(options: Options, out: OutputWrapper) -> Volume:
-    return _synced(lambda: naming.find_volume(options["volume"], _cloud(options)), options, out)
+def _volume(command: MoorageCommand, options: Options) -> Volume:
+    return _synced(lambda: naming.find_volume(options["volume"], _cloud(options)), command, options)
 
 
-def _snapshot(options: Options, out: OutputWrapper, or_gone: bool = False) -> Snapshot:
+def _snapshot(command: MoorageCommand, options: Options, or_gone: bool = False) -> Snapshot:
     def find() -> Snapshot:
         volume = None if options["volume"] is None else naming.find_volume(options["volume"], _cloud(options))
         return naming.find_snapshot(options["snapshot"], _cloud(options), volume, or_gone=or_gone)
 
-    return _synced(find, options, out)
+    return _synced(find, command, options)
 
 
-def _synced(find: Callable[[], _Row], options: Options, out: OutputWrapper) -> _Row:
+def _synced(find: Callable[[], _Row], command: MoorageCommand, options: Options) -> _Row:
     """Sync first, since no worker may have, and names, statuses and quotas are judged from the mirror."""
     try:
         found = find()
@@ -124,5 +123,5 @@ def _synced(find: Callable[[], _Row], options: Options, out: OutputWrapper) -> _
         if options["run"] is _mark:  # the mark is our own, and must not wait for a cloud that hangs
             return found
         clouds = [found.cloud]
-    sync_first(clouds, out)
+    sync_first(command, clouds)
     return find()

@@ -36,7 +36,7 @@ class Command(AppCommand):
         setting.add_argument("--minimum", type=_minimum, required=True, metavar="N", help="`none` clears the setting")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        actor, reason, yes = audit.shell_actor(), options["reason"], options["yes"]
+        actor, reason, yes = self.actor, options["reason"], options["yes"]
         app = self.look_up(naming.find_app, options["app"], options["cluster"], for_marathon=options["action"] != "set")
         if options["action"] == "set":
             self.confirm(effects.of_minimum(app, options["minimum"]), yes, app)
@@ -53,4 +53,4 @@ class Command(AppCommand):
             if is_free:
                 self.confirm(effects.of_restart(app) + effects.notes_on(app), yes, app)
             operation = app_actions.restart(actor, app, reason=reason)
-        run_to_end(operation, self.stdout, "the app")
+        run_to_end(self, operation, "the app")

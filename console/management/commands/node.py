@@ -97,7 +97,7 @@ class Command(AppCommand):
         elif kind == "hold":
             self._hold(node, options)
         else:
-            run_to_end(self._request(kind, node, options), self.stdout, "the node")
+            run_to_end(self, self._request(kind, node, options), "the node")
 
     def synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
         """Sync first, since no worker may have."""
@@ -107,11 +107,11 @@ class Command(AppCommand):
         except Refused:
             clusters = list(Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all())
         for each in clusters:
-            sync_first([each.cloud, each] if with_cloud and each.cloud else [each], self.stdout)
+            sync_first(self, [each.cloud, each] if with_cloud and each.cloud else [each])
         return find_node(text, cluster)
 
     def _hold(self, node: Node, options: dict[str, Any]) -> None:
-        hold = hold_node(audit.shell_actor(), node, options["hold"], options["reason"])
+        hold = hold_node(self.actor, node, options["hold"], options["reason"])
         self.stdout.write(f"{hold}: {node} is held until {hold.ends_at:%Y-%m-%d %H:%M:%S} UTC, or until it is back.")
 
     def _request(self, kind: str, node: Node, options: dict[str, Any]) -> Operation:
@@ -135,7 +135,7 @@ class Command(AppCommand):
         moves = _moves(found, chosen, effects) if kind == Kind.EVACUATE else {}
         self.confirm(effects, options["yes"], node)
         return actions.start(
-            audit.shell_actor(),
+            self.actor,
             kind,
             [node],
             reason=options["reason"].strip() or "Asked for on the command line, with no reason given.",

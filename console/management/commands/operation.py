@@ -6,30 +6,41 @@ from console.errors import NotFound
 from console.history import audit
 from console.management.base import MoorageCommand
 from console.models.operations import Operation
+from console.management.following import find_operation, run_to_end
+from console.models.users import Role
 from console.operations import lifecycle
 
 
 class Command(MoorageCommand):
-    help = "Cancel an operation that has not acted yet, or resolve one that needs attention or only watches."
+    help = "Follow an operation, cancel one that has not acted yet, or resolve one that needs attention or watches."
+    remote_role = Role.VIEWER
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
+        follow = actions.add_parser("follow", help="show its progress to its end; Ctrl-C leaves it going")
         cancel = actions.add_parser("cancel", help="possible until it sends its first request")
         resolve = actions.add_parser(
             "resolve", help="stop watching it and release what it holds; nothing outside is changed"
         )
-        for action in (cancel, resolve):
+        for action in (follow, cancel, resolve):
             action.add_argument("id", type=int, metavar="ID", help="as in `moorage list operations`")
         resolve.add_argument(
             "--note", default="", metavar="TEXT", help="what you found or did; required unless it only watches an app"
         )
 
+    def only_reads(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] == "follow")
+
+    def role_for(self, options: dict[str, Any]) -> str:
+        return Role.VIEWER if self.only_reads(options) else Role.OPERATOR
+
     def handle(self, *args: Any, **options: Any) -> None:
-        operation = Operation.objects.filter(pk=options["id"]).first()
-        if operation is None:
-            raise NotFound(f"There is no operation {options['id']}.")
+        operation = find_operation(options["id"])
+        if options["action"] == "follow":
+            run_to_end(self, operation, "what it acts on", only_looks=True)
+            return
         if options["action"] == "cancel":
-            lifecycle.cancel(audit.shell_actor(), operation)
+            lifecycle.cancel(self.actor, operation)
         else:
-            lifecycle.resolve(audit.shell_actor(), operation, options["note"])
+            lifecycle.resolve(self.actor, operation, options["note"])
         self.stdout.write(operation.result)

@@ -8,11 +8,13 @@ from console.errors import NotFound, Refused
 from console.history import audit
 from console.kinds.belonging import placed
 from console.management.app_base import AppCommand
+from console.management.caller import Caller
 from console.management.rolling import follow_rollout
 from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.restores import require_released
 from console.models.rollouts import Rollout
+from console.models.users import Role
 from console.refresh import runner
 from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import sources_of, stale_source
@@ -65,11 +67,17 @@ class Command(AppCommand):
         for verb in (start, pause, resume, cancel, skip, done):
             self.add_shared_arguments(verb)
 
+    def only_reads(self, options: dict[str, Any]) -> bool:
+        return bool(options["verb"] == "follow" or options.get("preview"))
+
+    def role_for(self, options: dict[str, Any]) -> str:
+        return Role.VIEWER if options["verb"] == "follow" else Role.OPERATOR
+
     def handle(self, *args: Any, verb: str, **options: Any) -> None:
         if verb == "start":
             self._start(options)
             return
-        actor, rollout = audit.shell_actor(), _find(options["id"], options.get("cluster", ""))
+        actor, rollout = self.actor, _find(options["id"], options.get("cluster", ""))
         if verb == "pause":
             actions.pause(actor, rollout, options["reason"])
             busy = [member.name for member in picture.in_hand(rollout) if member.state == "working"]
@@ -88,7 +96,7 @@ class Command(AppCommand):
         else:
             if verb == "resume":
                 if stale_source(rollout.cluster, rollout.action):
-                    _sync(rollout.cluster, rollout.action)
+                    _sync(self.caller, rollout.cluster, rollout.action)
                     rollout = _find(rollout.pk, "")
                 accepted = find_apps(options["accept_downtime"], [rollout.cluster])
                 actions.resume(actor, rollout, accepted, reason=options["reason"])
@@ -100,7 +108,7 @@ class Command(AppCommand):
         action, at_once = options["action"], options["at_once"]
         if not options["preview"]:
             require_released()
-        nodes = _fresh_nodes(options)
+        nodes = _fresh_nodes(self.caller, options)
         actions.require_valid(action, nodes, at_once)
         accepted = find_apps(options["accept_downtime"], [selection.cluster_of(nodes)])
         found = preview(action, nodes, accepted)
@@ -113,7 +121,7 @@ class Command(AppCommand):
         self.confirm(of_rollout(found, at_once), options["yes"] or options["preview"])
         if not options["preview"]:
             rollout = actions.start(
-                audit.shell_actor(), action, found.nodes, at_once=at_once, accepted=accepted, reason=options["reason"]
+                self.actor, action, found.nodes, at_once=at_once, accepted=accepted, reason=options["reason"]
             )
             self._follow(rollout, options, Rollout.State.SUCCEEDED)
 
@@ -125,24 +133,24 @@ class Command(AppCommand):
                 f"Its state is {rollout.state}. `moorage rollout follow {rollout.pk}` shows its progress."
             )
         else:
-            follow_rollout(rollout, self.stdout, wanted)
+            follow_rollout(self, rollout, wanted)
 
 
-def _fresh_nodes(options: dict[str, Any]) -> list[Node]:
+def _fresh_nodes(caller: Caller, options: dict[str, Any]) -> list[Node]:
     """Find the nodes, and again after a sync, since no worker may have run one."""
     try:
         clusters = [selection.cluster_of(_nodes(options))]
     except NotFound:
         clusters = [each for each in Cluster.objects.filter(paused=False) if options["cluster"] in ("", each.name)]
     for cluster in clusters:
-        _sync(cluster, options["action"])
+        _sync(caller, cluster, options["action"])
     return _nodes(options)
 
 
-def _sync(cluster: Cluster, action: str) -> None:
+def _sync(caller: Caller, cluster: Cluster, action: str) -> None:
     for source in reversed(sources_of(cluster, action)):
         if not source.paused:
-            runner.sync_now(source)
+            caller.freshen(source)
 
 
 def _nodes(options: dict[str, Any]) -> list[Node]:

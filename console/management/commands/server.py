@@ -51,11 +51,14 @@ class Command(AppCommand):
             action.add_argument("--ignore-apps", action="store_true", help="check no app, as when Mesos cannot be read")
         log.add_argument("--lines", type=int, default=console_log.USUAL_LINES, metavar="N", help="default: %(default)s")
 
+    def only_reads(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] == "log")
+
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] != "log":
             require_released()
-            run_to_end(self._request(options["action"], self._find(options), options), self.stdout, "the server")
-        elif text := console_log.read(audit.shell_actor(), self._find(options), options["lines"]).text:
+            run_to_end(self, self._request(options["action"], self._find(options), options), "the server")
+        elif text := console_log.read(self.actor, self._find(options), options["lines"]).text:
             self.stdout.write(text)
         else:
             self.stderr.write("The console log is empty.")
@@ -75,7 +78,7 @@ class Command(AppCommand):
             clouds, node = [known.cloud], server_actions.node_of(known)
             cluster = cluster or (node and node.cluster.name)
         clusters = Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.filter(cloud__in=clouds)
-        sync_first([*clouds, *clusters], self.stderr)
+        sync_first(self, [*clouds, *clusters], self.stderr)
         return naming.find_server(options["server"], clouds)
 
     def _request(self, action: str, server: Server, options: dict[str, Any]) -> Operation:
@@ -96,7 +99,7 @@ class Command(AppCommand):
             if refusal:
                 raise Conflict(f"{refusal} To go on, add: {_flags_for(found.verdict)}")
         return server_actions.ask(
-            audit.shell_actor(),
+            self.actor,
             action,
             server,
             hard=hard,

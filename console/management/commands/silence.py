@@ -41,13 +41,13 @@ class Command(AppCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "end":
             silence = _find(options["id"])
-            silencing.end_silence(audit.shell_actor(), silence, options["reason"])
+            silencing.end_silence(self.actor, silence, options["reason"])
             self.stdout.write(f"Ended {silence}, which covered {silence.coverage}.")
             return
         duration = parse_duration(options["duration"])
         draft = draft_silence(**{name: _one(name, options[name]) for name in _NAMES})
         self.confirm(of_silence(draft), options["yes"])
-        silence = silencing.add_silence(audit.shell_actor(), draft, duration, options["reason"])
+        silence = silencing.add_silence(self.actor, draft, duration, options["reason"])
         until = f"{silence.ends_at:%Y-%m-%d %H:%M:%S} UTC"
         self.stdout.write(f"{silence} lasts until {until}. To end it sooner: moorage silence end {silence.pk}")
 

@@ -8,20 +8,25 @@ from console.management.base import MoorageCommand
 from console.mirror.schedule import all_sources
 from console.models.sources import Source
 from console.refresh.runner import sync_now
+from console.models.users import Role
+from console.rights import Actor, may, require
 from console.words import tally
 
 
 class Command(MoorageCommand):
     help = "Sync clusters and clouds now, in the foreground."
+    remote_role = Role.OPERATOR
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("names", nargs="*", metavar="NAME", help="default: every source that is not paused")
+        parser.add_argument("names", nargs="*", metavar="NAME", help="default: all yours that are not paused")
+
+    def api_resources(self, options: dict[str, Any]) -> list[str]:
+        return [source.KIND for source in all_sources() if source.name in (options["names"] or [source.name])]
 
     def handle(self, *, names: list[str], **_: Any) -> None:
         failed = False
-        for source in _chosen(names):
-            audit.record(audit.shell_actor(), "sync", source)
-            run = sync_now(source)
+        for source in _chosen(names, self.actor):
+            run = self.caller.sync(source)
             label = f"{source._meta.verbose_name} {source.name}"
             for warning in run.warnings:
                 self.stderr.write(f"{label}: warning: {warning}")
@@ -34,9 +39,14 @@ class Command(MoorageCommand):
             raise SystemExit(1)
 
 
-def _chosen(names: list[str]) -> list[Source]:
+def _chosen(names: list[str], actor: Actor) -> list[Source]:
     sources = all_sources()
     known = sorted({source.name for source in sources})
     if unknown := [name for name in names if name not in known]:
         raise NotFound(f"No cluster or cloud is named {unknown[0]!r}. Known: {', '.join(known) or 'none yet'}.")
-    return [source for source in sources if source.name in names or not (names or source.paused)]
+    if not names:
+        return [source for source in sources if not source.paused and may(actor, Role.OPERATOR, source)]
+    chosen = [source for source in sources if source.name in names]
+    for source in chosen:
+        require(actor, Role.OPERATOR, source)
+    return chosen

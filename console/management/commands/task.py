@@ -27,4 +27,4 @@ class Command(AppCommand):
         app = offers.app_of(task)
         if not offers.holder(app):
             self.confirm(effects.of_killing(task) + effects.notes_on(task, app), options["yes"], task)
-        run_to_end(app_actions.kill(audit.shell_actor(), task, reason=options["reason"]), self.stdout, "the app")
+        run_to_end(self, app_actions.kill(self.actor, task, reason=options["reason"]), "the app")

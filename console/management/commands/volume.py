@@ -11,6 +11,7 @@ from console.management.following import run_to_end
 from console.models.clouds import Server, Volume
 from console.models.history import Note
 from console.models.operations import Operation
+from console.models.users import Role
 from console.scaling.naming import find_app
 from console.volumes import giving, naming, previews, volume_actions
 from providers.text import for_terminal
@@ -18,6 +19,7 @@ from providers.text import for_terminal
 
 class Command(MoorageCommand):
     help = "Attach, detach, move, create, snapshot, restore, extend, protect or delete a volume; or say whose it is."
+    remote_role = Role.OPERATOR
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
@@ -54,13 +56,16 @@ class Command(MoorageCommand):
             action.add_argument("--reason", default="", help="kept with the operation and in the audit log")
         snapshotting.add_actions(actions)
 
+    def api_resources(self, options: dict[str, Any]) -> list[str]:
+        return ["snapshots" if "snapshot" in options else "volumes"]
+
     def handle(self, *args: Any, **options: Any) -> None:
         if "run" in options:
-            options["run"](options, self.stdout)
+            options["run"](self, options)
         elif "app" in options:
             self.stdout.write(self._give_or_take_back(options))
         else:
-            run_to_end(self._request(options), self.stdout, "the volume")
+            run_to_end(self, self._request(options), "the volume")
 
     def _give_or_take_back(self, options: dict[str, Any]) -> str:
         cloud = naming.find_cloud(options["cloud"]) if options["cloud"] else None
@@ -69,10 +74,10 @@ class Command(MoorageCommand):
         app = find_app(options["app"], options["cluster"], first=likely)
         say = giving.give_volume if gives else giving.take_back_volume
         say_whose(self.stdout, volume)
-        return say(audit.shell_actor(), volume, app, reason=options["reason"])
+        return say(self.actor, volume, app, reason=options["reason"])
 
     def _request(self, options: dict[str, Any]) -> Operation:
-        actor, action, reason = audit.shell_actor(), options["action"], options["reason"]
+        actor, action, reason = self.actor, options["action"], options["reason"]
         if action == "create":
             cloud, name, size = naming.find_cloud(options["cloud"]), options["name"], options["size"]
             return volume_actions.create(
@@ -84,13 +89,12 @@ class Command(MoorageCommand):
             confirm = options["confirm"]
             if confirm is None and not volume.gone_at and (kept := previews.why_kept(volume)):
                 raise Refused(kept)
-            if confirm is None and sys.stdin.isatty():
-                name = for_terminal(str(volume))
+            if confirm is None and self.caller.at_terminal:
                 for note in Note.objects.filter(kind=volume.KIND, object_id=volume.pk).order_by("pk"):
                     self.stdout.write(f"Note by {note.author}: {note.text}")
                 say_whose(self.stdout, volume)
                 loss = f"This destroys {volume.size} GB of data in the cloud {volume.cloud}."
-                confirm = input(f"{loss} Type the volume's name ({name}): ")
+                confirm = self.caller.ask(f"{loss} Type the volume's name ({volume}): ")
             return volume_actions.delete(actor, volume, confirm or "", reason=reason)
         if action == "attach":
             return volume_actions.attach(
@@ -98,7 +102,7 @@ class Command(MoorageCommand):
             )
         source = None if options["source"] is None else naming.find_holder(options["source"], volume.cloud)
         target = naming.find_server(options["target"], volume.cloud) if action == "move" else None
-        self._warn_of_writers(volume, source, target, ask=sys.stdin.isatty() and not options["yes"])
+        self._warn_of_writers(volume, source, target, ask=self.caller.at_terminal and not options["yes"])
         if target:
             return volume_actions.move(actor, volume, target, source, reason=reason)
         return volume_actions.detach(actor, volume, source, reason=reason)
@@ -109,5 +113,5 @@ class Command(MoorageCommand):
             if source in (None, holder.server) and holder.server != target and warnings:
                 say_whose(self.stdout, volume)
                 self.stdout.write(warnings)
-                if ask and input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
-                    raise Refused("Nothing was changed.")
+                if ask:
+                    self.caller.go_ahead()

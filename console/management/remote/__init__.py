@@ -1,0 +1,1 @@
+"""Commands run from another machine: `client` is its side, and the rest is the console's."""
