@@ -19,9 +19,10 @@ from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
 from console.effects.base import Effect
-from console.kinds.base import Kind
+from console.kinds import all_kinds, kinds_hidden_from
+from console.kinds.base import Kind, Params
 from console.models.tokens import Token, TokenScope
-from console.models.users import Role, User
+from console.models.users import Role, User, role_allows
 from console.rights import Actor, token_actor
 
 
@@ -126,6 +127,21 @@ def previews(handler: Callable[[Call], Any]) -> Callable[[Handler], Handler]:
 def owned_by_users(kind: Kind, filter_name: str) -> None:
     """Let a user who lacks the kind's role still see their own rows: those where this filter is their name."""
     REGISTRY.owner_filters[kind.name] = filter_name
+
+
+def reading_role(kind: Kind) -> Role:
+    """The least role that sees any of its rows."""
+    return Role.VIEWER if kind.name in REGISTRY.owner_filters else Role(kind.role)
+
+
+def visible_to(kind: Kind, role: str, username: str) -> Params:
+    """The filters that keep a reader to their own rows, and from the history of kinds that they cannot read."""
+    if kind.name in REGISTRY.owner_filters and not role_allows(role, kind.role):
+        return {REGISTRY.owner_filters[kind.name]: [username]}
+    if kind.name in ("events", "audit", "notes"):
+        hidden = kinds_hidden_from(role)
+        return {"kind": [name for name in all_kinds() if name not in hidden]} if hidden else {}
+    return {}
 
 
 def _register(kind: Kind, verb: str, method: str, role: Role, **options: Any) -> Callable[[Handler], Handler]:

@@ -18,15 +18,15 @@ from console.api.bodies import validate
 from console.api.conditions import Write, preview, read_write, version_checked
 from console.api.describing import describe_endpoint
 from console.api.lists import list_response
-from console.api.registry import REGISTRY, Call, Endpoint
+from console.api.registry import REGISTRY, Call, Endpoint, reading_role, visible_to
 from console.discovery import modules_in
 from console.errors import NotFound
 from console.history.former_names import renamed_from, was_called
-from console.kinds import all_kinds, kinds_hidden_from
+from console.kinds import all_kinds
 from console.kinds.base import Kind, Params
 from console.models.clusters import Cluster
 from console.models.tokens import Token
-from console.models.users import Role, User, role_allows
+from console.models.users import User
 from console.routes import fetches
 
 
@@ -48,7 +48,7 @@ def all_endpoints() -> list[Endpoint]:
     modules_in("console.api.endpoints")
     found = []
     for kind in all_kinds().values():
-        role = Role.VIEWER if kind.name in REGISTRY.owner_filters else Role(kind.role)
+        role = reading_role(kind)
         found.append(Endpoint(kind, "list", "GET", _lister(kind), role, on_row=False))
         found.append(Endpoint(kind, "get", "GET", lambda call: None, role))
         found += [endpoint for endpoint in REGISTRY.endpoints if endpoint.kind.name == kind.name]
@@ -68,13 +68,7 @@ def _require_still(call: Call) -> None:
 
 
 def _visible(kind: Kind, token: Token) -> Params:
-    """The filters that keep a token to its user's own rows, and from the history of kinds that it cannot read."""
-    if kind.name in REGISTRY.owner_filters and not role_allows(token.role, kind.role):
-        return {REGISTRY.owner_filters[kind.name]: [token.owner]}
-    if kind.name in ("events", "audit", "notes"):
-        hidden = kinds_hidden_from(token.role)
-        return {"kind": [name for name in all_kinds() if name not in hidden]} if hidden else {}
-    return {}
+    return visible_to(kind, token.role, token.owner)
 
 
 def key_of(kind: Kind) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 from console.config import environment
 from console.errors import SettingError
 
-
 _is_wanted = True
 
 

@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import re
+import tempfile
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from django.db.models import QuerySet
@@ -18,6 +20,7 @@ Record = Mapping[str, Any]
 CHUNK_ROWS = 1000
 TABLE_COLUMNS = 8
 TABLE_CELL_WIDTH = 60
+_TABLE_IN_MEMORY = 2**20
 # Spreadsheets run a cell that begins with one of these, even after white space.
 FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -51,12 +54,21 @@ def as_csv(names: Sequence[str], rows: Iterable[Record]) -> Iterator[str]:
 
 
 def as_table(names: Sequence[str], rows: Iterable[Record]) -> Iterator[str]:
-    """Yield the lines of an aligned text table of the first few fields, for a terminal."""
+    """Yield the lines of an aligned text table of the first few fields, for a terminal.
+
+    The widths are known only at the end. Until then the rows wait in a file, and it yields "" for each.
+    """
     names = names[:TABLE_COLUMNS]
-    lines = [[name.upper() for name in names], *([_printable(row[name]) for name in names] for row in rows)]
-    widths = [min(max(map(len, column)), TABLE_CELL_WIDTH) for column in zip(*lines, strict=True)]
-    for line in lines:
-        yield "  ".join(map(str.ljust, line, widths)).rstrip() + "\n"
+    widths = [0] * len(names)
+    lines = chain([[name.upper() for name in names]], ([_printable(row[name]) for name in names] for row in rows))
+    with tempfile.SpooledTemporaryFile(_TABLE_IN_MEMORY, "w+", encoding="utf-8", newline="\n") as waiting:
+        for cells in lines:
+            widths = [max(width, min(len(cell), TABLE_CELL_WIDTH)) for width, cell in zip(widths, cells, strict=True)]
+            waiting.write("\t".join(cells) + "\n")
+            yield ""
+        waiting.seek(0)
+        for line in waiting:
+            yield "  ".join(map(str.ljust, line[:-1].split("\t"), widths)).rstrip() + "\n"
 
 
 def _text(value: Any) -> str:

@@ -1,6 +1,5 @@
 """What `moorage app` and `moorage task` share."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -15,7 +14,6 @@ from console.models.base import Tracked
 from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
-from console.refresh import runner
 from console.models.users import Role
 from console.words import some_of
 
@@ -59,4 +57,4 @@ class AppCommand(MoorageCommand):
             items = f" ({some_of(effect.items, 10)})" if effect.items else ""
             self.stdout.write(f"{'Warning: ' if effect.harmful else ''}{effect.summary}{items}")
         if effects and not yes and self.caller.at_terminal:
-            self.caller.go_ahead(unshown=repr([sorted(map(str, effect.items)) for effect in effects]))
+            self.caller.go_ahead(unshown=repr([effect.items for effect in effects if effect.about == "nodes"]))

@@ -6,15 +6,12 @@ from django.core.management import CommandParser
 
 from console.effects.recovery import of_recovery
 from console.errors import Conflict
-from console.history import audit
 from console.management.app_base import AppCommand
 from console.management.following import run_to_end
 from console.models.nodes import Node
-from console.models.operations import Operation
 from console.recovery import actions
 from console.recovery.held_volumes import find_moves
 from console.recovery.plan import plan
-from console.recovery.progress import progress
 
 
 def add_arguments(parser: CommandParser) -> None:

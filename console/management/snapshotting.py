@@ -1,13 +1,9 @@
 """The actions of `moorage volume` that keep data or make room: snapshots, extending and protection."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from django.core.management.base import OutputWrapper
-
 from console.errors import Refused
-from console.history import audit
 from console.management.base import MoorageCommand, say_whose
 from console.management.following import run_to_end, sync_first
 from console.models.clouds import Cloud, Volume
@@ -17,7 +13,6 @@ from console.servers.naming import clouds_named
 from console.snapshots import actions, previews
 from console.volumes import naming, volume_actions
 from console.volumes.previews import why_not_extend
-from providers.text import for_terminal
 
 Options = dict[str, Any]
 _Row = TypeVar("_Row", Volume, Snapshot)
@@ -82,7 +77,9 @@ def _extend(command: MoorageCommand, options: Options) -> None:
     volume, size = _volume(command, options), options["size"]
     if _may_ask(command, options) and size > volume.size and not why_not_extend(volume, size):
         say_whose(command.stdout, volume)
-        command.stdout.write(f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again.")
+        command.stdout.write(
+            f"{volume} grows from {volume.size:,} to {size:,} GB, and can never be made smaller again."
+        )
         command.caller.go_ahead()
     run_to_end(command, volume_actions.extend(command.actor, volume, size, reason=options["reason"]), "the volume")
 

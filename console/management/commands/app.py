@@ -4,7 +4,6 @@ from typing import Any
 from django.core.management import CommandParser
 
 from console.effects import scaling as effects
-from console.history import audit
 from console.management.app_base import AppCommand
 from console.management.following import run_to_end
 from console.scaling import app_actions, naming, offers

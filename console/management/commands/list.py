@@ -1,16 +1,18 @@
 from collections import defaultdict
-from functools import partial
 from typing import Any
 
 from django.core.management import CommandParser
 
+from console.api.registry import reading_role, visible_to
 from console.errors import Refused
 from console.kinds import exports, kind_named
 from console.management.base import MoorageCommand
+from console.models.users import Role
 
 
 class Command(MoorageCommand):
     help = "List every row of a kind, with the API's filters and fields."
+    remote_role = Role.VIEWER
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("kind", metavar="KIND", help="clusters, nodes, tasks, servers, volumes, ...")
@@ -18,6 +20,15 @@ class Command(MoorageCommand):
         form = parser.add_mutually_exclusive_group()
         form.add_argument("--json", dest="write", action="store_const", const=exports.as_json, help="one array")
         form.add_argument("--csv", dest="write", action="store_const", const=exports.as_csv)
+
+    def only_reads(self, options: dict[str, Any]) -> bool:
+        return True
+
+    def role_for(self, options: dict[str, Any]) -> str:
+        return reading_role(kind_named(options["kind"]))
+
+    def api_resources(self, options: dict[str, Any]) -> list[str]:
+        return [options["kind"]]
 
     def handle(self, *, kind: str, filters: list[str], **options: Any) -> None:
         chosen = defaultdict(list)
@@ -28,8 +39,8 @@ class Command(MoorageCommand):
             chosen[name].append(value)
         found = kind_named(kind)
         order = found.ordering(chosen.pop("sort", [""])[-1])
-        rows = exports.records(found, found.select(chosen).order_by(*order))
-        exact = options["write"] and not self.raw_stdout.isatty()
-        write = self.raw_stdout.write if exact else partial(self.stdout.write, ending="")
-        for chunk in (options["write"] or exports.as_table)(exports.field_names(found), rows):
-            write(chunk)
+        rows = found.select(chosen)
+        if fixed := visible_to(found, self.actor.role, self.actor.name):
+            rows &= found.select(fixed)
+        write = options["write"] or exports.as_table
+        self.send(write(exports.field_names(found), exports.records(found, rows.order_by(*order))))

@@ -8,7 +8,6 @@ from console.effects.base import Effect
 from console.effects.maintenance import of_maintenance
 from console.errors import Conflict, Refused
 from console.findings.silencing import hold_node
-from console.history import audit
 from console.maintenance import actions, protection
 from console.maintenance.naming import find_node
 from console.maintenance.preview import HeldVolume, Preview, preview

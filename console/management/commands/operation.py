@@ -2,10 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from console.errors import NotFound
-from console.history import audit
 from console.management.base import MoorageCommand
-from console.models.operations import Operation
 from console.management.following import find_operation, run_to_end
 from console.models.users import Role
 from console.operations import lifecycle

@@ -5,7 +5,6 @@ from django.core.management import CommandParser
 
 from console.effects.rollouts import of_rollout
 from console.errors import NotFound, Refused
-from console.history import audit
 from console.kinds.belonging import placed
 from console.management.app_base import AppCommand
 from console.management.caller import Caller
@@ -15,7 +14,6 @@ from console.models.nodes import Node
 from console.models.restores import require_released
 from console.models.rollouts import Rollout
 from console.models.users import Role
-from console.refresh import runner
 from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import sources_of, stale_source
 from console.rollouts.hooks import say_done

@@ -6,7 +6,6 @@ from django.core.management import CommandParser
 
 from console.effects.servers import of_power
 from console.errors import Conflict, NotFound, Refused
-from console.history import audit
 from console.kinds.known_values import require_sources
 from console.maintenance import protection, server_actions
 from console.maintenance.server_preview import preview

@@ -5,7 +5,6 @@ from django.core.management import CommandParser
 from console.effects.silences import of_silence
 from console.errors import NotFound, Refused
 from console.findings import silencing
-from console.history import audit
 from console.kinds.filters import parse_integer
 from console.management.app_base import AppCommand
 from console.models.silences import Silence

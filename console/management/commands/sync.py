@@ -3,11 +3,9 @@ from typing import Any
 from django.core.management import CommandParser
 
 from console.errors import NotFound
-from console.history import audit
 from console.management.base import MoorageCommand
 from console.mirror.schedule import all_sources
 from console.models.sources import Source
-from console.refresh.runner import sync_now
 from console.models.users import Role
 from console.rights import Actor, may, require
 from console.words import tally

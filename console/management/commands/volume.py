@@ -1,10 +1,8 @@
-import sys
 from typing import Any
 
 from django.core.management import CommandParser
 
 from console.errors import Refused
-from console.history import audit
 from console.management import snapshotting
 from console.management.base import MoorageCommand, say_whose
 from console.management.following import run_to_end
@@ -14,7 +12,6 @@ from console.models.operations import Operation
 from console.models.users import Role
 from console.scaling.naming import find_app
 from console.volumes import giving, naming, previews, volume_actions
-from providers.text import for_terminal
 
 
 class Command(MoorageCommand):

@@ -20,7 +20,11 @@ _IN_DOUBT = (
 
 
 def run(
-    console: Console, command: MoorageCommand, arguments: list[str], out: TextIO | None = None, err: TextIO | None = None
+    console: Console,
+    command: MoorageCommand,
+    arguments: list[str],
+    out: TextIO | None = None,
+    err: TextIO | None = None,
 ) -> None:
     """Ends as the command would on the console's machine: with `Refused`, with `SystemExit`, or well."""
     name, *rest = arguments
@@ -57,7 +61,9 @@ class _Errand:
         answer, pause = None, _SHORTEST_PAUSE
         while True:
             # A look does not run the command, and so needs nothing that it read here.
-            body = request | {"state": self._last.state, "answer": answer} | ({"input": None} if self._last.waits else {})
+            body = (
+                request | {"state": self._last.state, "answer": answer} | ({"input": None} if self._last.waits else {})
+            )
             for turn in self._connection.send(body, only_looks=self._last.waits):
                 self._last = turn
                 self._print(turn)

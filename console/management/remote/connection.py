@@ -53,7 +53,7 @@ class Connection:
         self._session.close()
 
     def send(self, body: dict[str, Any], only_looks: bool) -> Iterator[Turn]:
-        """The lines of the reply. It is read whole first, into a file if it is long, so a retry prints nothing twice."""
+        """The lines of the reply. It is read whole first, into a file if long, so a retry prints nothing twice."""
         key, failing_since, pause = uuid.uuid4().hex, None, 0.25
         patience = self._console.patience if self._has_answered else min(self._console.patience, _FIRST_PATIENCE)
         while True:
@@ -136,7 +136,9 @@ class Connection:
             after = reply.headers.get("Retry-After", "")
             seconds = int(after) if after.isascii() and after.isdecimal() and len(after) < 9 else 0
             hint = f" Try again in {seconds} s." if seconds else ""
-            return _TryAgain(f"{url} takes no more requests for now (HTTP 429). {message}".strip() + hint, seconds, False)
+            return _TryAgain(
+                f"{url} takes no more requests for now (HTTP 429). {message}".strip() + hint, seconds, False
+            )
         if 300 <= status < 400:
             target = clean(reply.headers.get("Location", "nowhere"), 200).partition("?")[0].removesuffix(f"/{PATH}")
             return Refused(

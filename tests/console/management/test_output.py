@@ -4,15 +4,16 @@ import io
 import subprocess
 
 import pytest
-from django.core.management import call_command
 
 from console.backups.reading import Backup
 from console.history import changes
 from console.models.clouds import Volume
+from tests.fixtures.commands import call_command, here_and_afar
 
 STEERING = "\x1b]0;title\x07\x9b2J\r\u202e"
 
 
+@here_and_afar
 def test_no_name_steers_the_terminal_and_a_piped_export_stays_exact(site, capsys):
     call_command("volume", "create", "new", "--size", "1")
     volume = Volume.objects.get(name="new")

@@ -4,11 +4,11 @@ import io
 from types import SimpleNamespace
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Refused
 from console.models.operations import Operation
 from console.operations.timing import TIMING
+from tests.fixtures.commands import call_command, here_and_afar
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def moorage(site, capsys, monkeypatch):
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_a_volumes_whole_life(site, moorage):
     assert "100 GB is available" in moorage("volume create new --size 100 --type SSD")
     assert "Done. Attached to b as /dev/sdb." in moorage("volume attach new 127.0.1.2")
@@ -37,6 +38,7 @@ def test_a_volumes_whole_life(site, moorage):
     assert site.sent() == ["create", "attach", "detach", "attach", "detach", "delete"]
 
 
+@here_and_afar
 def test_a_stuck_operation_is_an_error_that_the_same_command_or_a_person_ends(site, moorage, monkeypatch):
     monkeypatch.setattr(TIMING, "deadline", 0)
     site.simulated.stop_compute()
@@ -52,6 +54,7 @@ def test_a_stuck_operation_is_an_error_that_the_same_command_or_a_person_ends(si
     assert "Resolved by" in moorage(f"operation resolve {Operation.objects.latest('pk').pk} --note mine")
 
 
+@here_and_afar
 def test_at_a_terminal_it_asks_before_taking_a_disk_from_a_running_server(site, moorage, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):

@@ -5,13 +5,13 @@ import io
 import json
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Refused
 from console.history import changes
 from console.kinds import all_kinds
 from console.models.clouds import Cloud, Server
 from console.refresh.runner import sync_now
+from tests.fixtures.commands import call_command, here_and_afar
 
 pytestmark = pytest.mark.django_db
 
@@ -80,6 +80,7 @@ def test_an_export_holds_every_filtered_row_and_no_formula(servers, viewer):
     assert [row["name"] for row in json.loads(viewer.get("/servers/?q=1%2B1&export=json").getvalue())] == ["=1+1"]
 
 
+@here_and_afar
 def test_the_command_prints_the_same_rows_and_keeps_escapes_off_the_terminal(servers, viewer, capsys):
     servers("red\x1b[31m", "plain")
     assert json.loads(listed(capsys, "servers", "--json")) == json.loads(viewer.get("/servers/?export=json").getvalue())
