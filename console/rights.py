@@ -7,6 +7,7 @@ from typing import Literal
 
 from console.errors import Forbidden
 from console.models.base import Tracked
+from console.models.grants import held_by
 from console.models.tokens import Token
 from console.models.users import ROLES, Role, User, role_allows
 
@@ -45,12 +46,14 @@ class Actor:
 
 
 def user_actor(user: User, via: Via) -> Actor:
-    return Actor(user.username, via, [Grant(user.role)] if user.is_active else [])
+    granted = [Grant(*held) for held in held_by(user)]
+    return Actor(user.username, via, [Grant(user.role), *granted] if user.is_active else [])
 
 
 def token_actor(token: Token) -> Actor:
     """The token's user, with no more rights than the token has."""
-    return Actor(token.owner, "api", [Grant(token.role, token.cluster_id)], token.label)
+    granted = [Grant(*held) for held in token.grants]
+    return Actor(token.owner, "api", [Grant(token.role, token.cluster_id), *granted], token.label)
 
 
 def may(actor: Actor, role: str, *rows: Tracked) -> bool:

@@ -11,10 +11,11 @@ from console.db import bookkeeping, clock
 from console.errors import Forbidden, Refused
 from console.history import audit, changes
 from console.models.clusters import Cluster
+from console.models.grants import held_by
 from console.models.restores import RestoreHold
 from console.models.tokens import Token, TokenScope
 from console.models.users import Role, User
-from console.rights import Actor, require
+from console.rights import Actor, may, require, user_actor
 from providers.text import clean
 
 MARK = "moor_"
@@ -61,7 +62,7 @@ def create_token(
     token = Token(
         user=user,
         made_by=actor.name,
-        given_to_viewer=bool(user and not user.is_operator and not _is_own(user, actor)),
+        given_to_viewer=bool(user and not _operates(user, cluster) and not _is_own(user, actor)),
         name=clean(name.strip(), 100),
         prefix=secret[:PREFIX_LENGTH],
         digest=_digest(secret),
@@ -86,6 +87,13 @@ def _check_user(user: User, actor: Actor, scope: str, cluster: Cluster | None) -
     # An admin may give the scope operator ahead of a promotion: until then the token reads.
     if scope not in scopes_for(user) and (scope == TokenScope.REGISTER or _is_own(user, actor)):
         raise Forbidden(f"A token with the scope {scope} needs the operator role, and {user} is a {user.role}.")
+    if scope == TokenScope.REGISTER and cluster and not _operates(user, cluster):
+        raise Forbidden(f"A token with the scope register needs the operator role on {cluster}, which {user} lacks.")
+
+
+def _operates(user: User, cluster: Cluster | None) -> bool:
+    """Whether the user is an operator of this cluster or, with none, everywhere."""
+    return may(user_actor(user, "api"), Role.OPERATOR, *filter(None, [cluster]))
 
 
 def _is_own(user: User, actor: Actor) -> bool:
@@ -94,9 +102,11 @@ def _is_own(user: User, actor: Actor) -> bool:
 
 
 def scopes_for(user: User) -> list[TokenScope]:
-    """The scopes whose work this user's role allows."""
-    for_operators = (TokenScope.OPERATOR, TokenScope.ROUTES, TokenScope.REGISTER)
-    return [scope for scope in TokenScope if user.is_operator or scope not in for_operators]
+    """The scopes whose work this user's role and grants allow somewhere."""
+    held = held_by(user)
+    on_a_cluster = any(cluster_id for _, cluster_id, _ in held)
+    allowed = {TokenScope.OPERATOR: bool(held), TokenScope.ROUTES: on_a_cluster, TokenScope.REGISTER: on_a_cluster}
+    return [scope for scope in TokenScope if user.is_operator or allowed.get(scope, True)]
 
 
 def revoke_token(token: Token, actor: Actor) -> None:

@@ -7,9 +7,10 @@ from functools import cache
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
-from console.accounts import throttle, tokens
+from console.accounts import grants, throttle, tokens
 from console.errors import Conflict, NotFound, Refused
 from console.history import audit, namesakes
+from console.models.grants import all_grants
 from console.models.operations import Operation
 from console.models.users import Role, User
 from console.rights import Actor, require
@@ -99,11 +100,12 @@ def set_time_zone(user: User, zone: str) -> None:
 
 
 def remove_user(user: User, actor: Actor) -> None:
-    """Delete a user and their tokens. History keeps the name."""
+    """Delete a user, with their tokens and grants. History keeps the name."""
     require(actor, Role.ADMIN)
     with audit.acting(actor):
         _reload(user)
         _keep_an_admin(user)
+        grants.end_grants(all_grants().filter(user=user), actor, "The user was removed.")
         audit.record(actor, namesakes.REMOVAL, user)
         # Or the same key from a later user of this name would be answered with this one's operation.
         Operation.objects.filter(requested_by=user.username).exclude(idempotency_key="").update(idempotency_key="")

@@ -7,6 +7,7 @@ from console.errors import Forbidden
 from console.links import row_url
 from console.models.base import Scope, Tracked
 from console.models.clusters import Cluster
+from console.models.grants import held_by
 from console.models.users import Role, User, role_allows
 
 
@@ -75,9 +76,20 @@ class Token(Tracked):
             return ""
         if not self.user.is_active:
             return "The token's user is disabled."
-        if self.scope_name == TokenScope.ROUTES and not (self.user.is_operator or self.given_to_viewer):
-            return "The token reads password hashes, and its user is no longer an operator."
+        if self.scope_name == TokenScope.ROUTES and not (self.user.is_operator or self.given_to_viewer or self.grants):
+            of = f" of {self.cluster}" if self.cluster else ""
+            return f"The token reads password hashes, and its user is no longer an operator{of}."
         return ""
+
+    @property
+    def grants(self) -> list[tuple[str, int | None, int | None]]:
+        """Those of its user's present grants that its scope and its cluster let through."""
+        if self.user is None or self.scope_name in (TokenScope.VIEWER, TokenScope.METRICS):
+            return []
+        if self.cluster_id:
+            return [grant for grant in held_by(self.user) if grant[1] == self.cluster_id]
+        # Tied to no cluster, these scopes reach every one.
+        return [] if self.scope_name in SINGLE_PURPOSE else held_by(self.user)
 
     @property
     def owner(self) -> str:
@@ -92,7 +104,7 @@ class Token(Tracked):
 
     @property
     def role(self) -> str:
-        """Its user's role, or the lower one that its scope names."""
+        """Its user's role, or the lower one that its scope names. Grants come on top of it."""
         if self.user is None:
             return Role.VIEWER
         if self.scope_name in Role.values and role_allows(self.user.role, self.scope_name):

@@ -57,6 +57,9 @@ class User(AbstractBaseUser):
 
     objects: ClassVar[UserManager] = UserManager()
 
+    held_grants: list[tuple[str, int | None, int | None]] | None = None
+    """What `grants.held_by` has read for this object."""
+
     class Meta:
         constraints = [
             models.UniqueConstraint(Lower("username"), name="one_user_per_name_in_any_case"),
@@ -71,8 +74,13 @@ class User(AbstractBaseUser):
     def get_session_auth_hash(self) -> str:
         return super().get_session_auth_hash() + self.session_salt
 
+    def refresh_from_db(self, *args: Any, **options: Any) -> None:
+        self.held_grants = None
+        super().refresh_from_db(*args, **options)
+
     @property
     def is_operator(self) -> bool:
+        """Whether they operate everywhere. A grant does not count."""
         return self.is_active and role_allows(self.role, Role.OPERATOR)
 
     @property

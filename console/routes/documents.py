@@ -5,6 +5,7 @@ from console.models.nodes import Node
 from console.models.routes import PublishedRoute, RoutingStatus
 from console.models.tokens import Token, TokenScope
 from console.models.users import Role
+from console.rights import may, token_actor
 from console.routes import fetches
 from console.routes.inputs import open_tasks, read_inputs
 from providers.formats.traefik.document import assemble
@@ -28,7 +29,7 @@ def traefik_document(cluster: Cluster, version: int, token: Token, by_traefik: b
     rows = sorted(
         PublishedRoute.objects.filter(cluster=cluster).values_list("router", "holds_secrets", f"traefik_{version}")
     )
-    trusted = token.scope_name == TokenScope.ROUTES or token.role != Role.VIEWER
+    trusted = token.scope_name == TokenScope.ROUTES or may(token_actor(token), Role.OPERATOR, cluster)
     if by_traefik:
         # A pool's part begins with no router.
         withheld = 0 if trusted else sum(secret and not part.startswith("\n") for _, secret, part in rows)

@@ -10,6 +10,7 @@ from itertools import accumulate
 
 from django.utils import timezone
 
+from console.accounts.grants import end_grants
 from console.errors import Conflict, NotFound, Refused
 from console.history import audit, changes
 from console.history.removal import clear_dependants, delete_batches, unlink_batches
@@ -20,6 +21,7 @@ from console.models.base import SealedField
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.findings import Finding
+from console.models.grants import all_grants
 from console.models.mesos import Task
 from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
@@ -48,6 +50,7 @@ def remove_source(source: Source, confirmation: str, actor: Actor) -> None:
             raise Refused(f"To remove the {noun}, confirm with its name: {stored.name}.")
         if count := Operation.objects.filter(state__in=UNFINISHED, **{noun: stored}).count():
             raise Conflict(f"{stored} has {counted(count, 'unfinished operation')}. Let them end, or resolve them.")
+        end_grants(all_grants().filter(**{noun: stored}), actor, f"The {noun} was removed.")
         audit.record(actor, f"remove {noun}", stored, getattr(stored, "endpoint", getattr(stored, "auth_url", "")))
         _cut_off(stored)
     for deleted in accumulate(_delete_rows(stored)):

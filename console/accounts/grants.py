@@ -1,0 +1,78 @@
+"""Grants the operator role on one cluster or cloud, and takes it back."""
+
+from django.db.models import QuerySet
+
+from console.errors import NotFound, Refused
+from console.history import audit, changes
+from console.models.clouds import Cloud
+from console.models.clusters import Cluster
+from console.models.grants import MAX_GROUP_LENGTH, StoredGrant, all_grants
+from console.models.users import Role, User
+from console.rights import Actor, require
+from providers.text import clean
+
+Holder = User | str
+"""A user, or the name of a group at the sign-in provider."""
+
+
+def add_grant(holder: Holder, role: str, source: Cluster | Cloud, actor: Actor) -> tuple[StoredGrant, bool]:
+    """Grant the role on the source. Returns the grant, and whether it is new: a repeat changes and audits nothing."""
+    require(actor, Role.ADMIN)
+    check_role(role)
+    if isinstance(holder, str):
+        check_group(holder)
+    with audit.acting(actor):
+        for row in (holder, source):
+            if not (isinstance(row, str) or type(row).objects.filter(pk=row.pk).exists()):
+                raise NotFound(f"{row} has been removed.")
+        if found := find_grant(holder, role, source):
+            return found, False
+        grant = changes.create(StoredGrant(granted_by=clean(actor.name, 150), **_columns(holder, role, source)))
+        audit.record(actor, "add grant", grant)
+    if isinstance(holder, User):
+        holder.held_grants = None
+    return grant, True
+
+
+def remove_grant(grant: StoredGrant, actor: Actor) -> bool:
+    """Take a grant back. Returns whether it was still there."""
+    require(actor, Role.ADMIN)
+    with audit.acting(actor):
+        return bool(end_grants(all_grants().filter(pk=grant.pk), actor))
+
+
+def end_grants(grants: QuerySet[StoredGrant], actor: Actor, why: str = "") -> int:
+    """Delete grants, each with an event and an audit entry. Call it before removing their user or source."""
+    ending = list(grants)
+    for grant in ending:
+        audit.record(actor, "remove grant", grant, why)
+        changes.delete(grant)
+    return len(ending)
+
+
+def find_grant(holder: Holder, role: str, source: Cluster | Cloud) -> StoredGrant | None:
+    return all_grants().filter(**_columns(holder, role, source)).first()
+
+
+def check_role(role: str) -> None:
+    if role != Role.OPERATOR:
+        raise Refused(
+            f"Only the operator role can be granted on a cluster or cloud, not {role[:60]!r}. "
+            "Every user reads everything, and an admin is one everywhere."
+        )
+
+
+def check_group(name: str) -> None:
+    if not is_group_name(name):
+        raise Refused(f"A group's name takes 1 to {MAX_GROUP_LENGTH} printable characters, with no space at its ends.")
+    if name == "*":
+        raise Refused("A grant cannot go to *, which would be everyone at the sign-in provider. Name a group.")
+
+
+def is_group_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_GROUP_LENGTH and name.isprintable() and name == name.strip()
+
+
+def _columns(holder: Holder, role: str, source: Cluster | Cloud) -> dict[str, object]:
+    who = {"user": holder, "group": ""} if isinstance(holder, User) else {"user": None, "group": holder}
+    return {**who, "role": role, "cluster" if isinstance(source, Cluster) else "cloud": source}
