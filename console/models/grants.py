@@ -33,7 +33,9 @@ class StoredGrant(Tracked):
             models.CheckConstraint(name="grant_has_one_source", condition=Q(cluster=None) ^ Q(cloud=None)),
             *(
                 models.UniqueConstraint(
-                    fields=[holder, source, "role"], condition=~Q(**{holder: blank}), name=f"one_{holder}_{source}_grant"
+                    fields=[holder, source, "role"],
+                    condition=~Q(**{holder: blank}),
+                    name=f"one_{holder}_{source}_grant",
                 )
                 for holder, blank in (("user", None), ("group", ""))
                 for source in ("cluster", "cloud")

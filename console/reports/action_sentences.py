@@ -78,6 +78,8 @@ DEEDS = {
     "disable user": "disabled {it}",
     "set password": "set the password of {it}",
     "remove user": "removed {it}",
+    "add grant": "added {it}",
+    "remove grant": "took back {it}",
     "create token": "created {it}",
     "revoke token": "revoked {it}",
     "rotate key": "rotated the encryption key",
