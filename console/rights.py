@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from console.errors import Forbidden
 from console.models.base import Tracked
+from console.models.clouds import Cloud
+from console.models.clusters import Cluster
 from console.models.grants import held_by
 from console.models.tokens import Token
 from console.models.users import ROLES, Role, User, role_allows
+from console.words import some_of
 
 Via = Literal["page", "admin", "api", "command", "system"]
+_Place = tuple[int | None, int | None]
+_EVERYWHERE: _Place = (None, None)
 
 client_address: ContextVar[str] = ContextVar("client_address", default="")
 """Where the request that is being served comes from."""
@@ -56,26 +62,80 @@ def token_actor(token: Token) -> Actor:
     return Actor(token.owner, "api", [Grant(token.role, token.cluster_id), *granted], token.label)
 
 
+class Need(NamedTuple):
+    """Where an action needs a role: on a cluster, on a cloud or, with neither, everywhere."""
+
+    cluster_id: int | None = None
+    cloud_id: int | None = None
+    since: str = ""
+    """Why, unless that is plain."""
+
+
+class SourceNames:
+    """Names clusters and clouds in refusals. It reads them once, and only if there is a refusal to word."""
+
+    @cached_property
+    def _names(self) -> dict[_Place, str]:
+        names: dict[_Place, str] = {}
+        names |= {(pk, None): f"the cluster {name}" for pk, name in Cluster.objects.values_list("pk", "name")}
+        names |= {(None, pk): f"the cloud {name}" for pk, name in Cloud.objects.values_list("pk", "name")}
+        return names
+
+    def name_of(self, place: _Place) -> str:
+        return self._names.get(place, f"a removed {'cluster' if place[0] else 'cloud'}")
+
+
+def needs_of(row: Tracked, since: str = "") -> list[Need]:
+    """The cluster and the cloud that a row belongs to. `since` is the reason to give if it has both."""
+    cluster_id, cloud_id, _ = row.scope()
+    if cluster_id and cloud_id:
+        since = since or f"the {row._meta.verbose_name} belongs to both"
+        return [Need(cluster_id, None, since), Need(None, cloud_id, since)]
+    return [Need(cluster_id, cloud_id)]
+
+
+def holds(actor: Actor, role: str, need: Need) -> bool:
+    return not {_EVERYWHERE, (need.cluster_id, need.cloud_id)}.isdisjoint(_places(actor, role))
+
+
 def may(actor: Actor, role: str, *rows: Tracked) -> bool:
     """Whether the actor has the role on every cluster and cloud that these rows belong to.
 
-    With no rows, or a row that belongs to neither, it takes the role everywhere.
+    With no rows, or a row that belongs to neither, it takes the role everywhere. For an action that reaches beyond
+    its own row, see `console.needs`.
     """
-    held = {(grant.cluster_id, grant.cloud_id) for grant in actor.grants if role_allows(grant.role, role)}
-    return (None, None) in held or (bool(rows) and all(_sources(row) <= held for row in rows))
+    return all(holds(actor, role, need) for need in _needs_of_all(rows))
 
 
 def require(actor: Actor, role: str, *rows: Tracked, refusal: str = "") -> None:
     """Raise `Forbidden` unless the actor `may`. `refusal` replaces the usual message."""
-    if may(actor, role, *rows):
-        return
+    if not may(actor, role, *rows):
+        raise Forbidden(refusal or explain_refusal(actor, role, "This", _needs_of_all(rows), SourceNames()))
+
+
+def explain_refusal(actor: Actor, role: str, doing: str, needs: Sequence[Need], names: SourceNames) -> str:
+    """Say where the actor lacks the role, why it is needed there, and where they have it. Blank if nothing lacks."""
+    missing: dict[_Place, str] = {}
+    for need in needs:
+        if not holds(actor, role, need):
+            missing.setdefault((need.cluster_id, need.cloud_id), need.since)
+    if not missing:
+        return ""
     if not role_allows(actor.role, role):
-        raise Forbidden(refusal or f"This needs the {role} role, and yours is {actor.role}.")
-    where = next((f"for all that {row} belongs to" for row in rows if not may(actor, role, row)), "everywhere")
-    raise Forbidden(refusal or f"This needs the {role} role {where}.")
+        return f"This needs the {role} role, and yours is {actor.role}."
+    yours = f"You have it on {some_of([names.name_of(place) for place in _places(actor, role)])}."
+    if _EVERYWHERE in missing:
+        return f"{doing} needs the {role} role everywhere, since it is limited to no one cluster or cloud. {yours}"
+    where = some_of([names.name_of(place) for place in missing])
+    too = " too" if any(holds(actor, role, need) for need in needs) else ""
+    since = next((f", since {reason}" for reason in missing.values() if reason), "")
+    return f"{doing} needs the {role} role on {where}{too}{since}. {yours}"
 
 
-def _sources(row: Tracked) -> set[tuple[int | None, int | None]]:
-    """The cluster and the cloud of a row, each as the ids that a grant on it has."""
-    scope = row.scope()
-    return {(scope.cluster_id, None), (None, scope.cloud_id)} - {(None, None)} or {(None, None)}
+def _places(actor: Actor, role: str) -> list[_Place]:
+    held = [(grant.cluster_id, grant.cloud_id) for grant in actor.grants if role_allows(grant.role, role)]
+    return list(dict.fromkeys(held))
+
+
+def _needs_of_all(rows: Sequence[Tracked]) -> list[Need]:
+    return [need for row in rows for need in needs_of(row)] or [Need()]

@@ -107,7 +107,8 @@ def version_checked(kind: Kind, row: Model | None, write: Write) -> AbstractCont
 def preview(endpoint: Endpoint, call: Call) -> dict[str, Any]:
     if endpoint.handler not in REGISTRY.previews:
         raise Refused(NO_PREVIEW)
-    require(call.actor, endpoint.role, *([call.row] if isinstance(call.row, Tracked) else []))
+    if endpoint.handler not in REGISTRY.checking_previews:
+        require(call.actor, endpoint.role, *([call.row] if isinstance(call.row, Tracked) else []))
     effects = REGISTRY.previews[endpoint.handler](call)
     names = ("about", "summary", "harmful", "items")
     return {"effects": [{name: getattr(effect, name) for name in names} for effect in effects]}

@@ -78,6 +78,7 @@ class Registry:
     endpoints: list[Endpoint] = field(default_factory=list)
     owner_filters: dict[str, str] = field(default_factory=dict)
     previews: dict[Callable[[Call], Any], Callable[[Call], Sequence[Effect]]] = field(default_factory=dict)
+    checking_previews: set[Callable[[Call], Any]] = field(default_factory=set)
 
 
 REGISTRY = Registry()
@@ -114,11 +115,16 @@ def document(
     return _register(kind, name, "GET", role, suffix=name, input=query, returns=returns, **options)
 
 
-def previews(handler: Callable[[Call], Any]) -> Callable[[Handler], Handler]:
-    """Give a write a preview: with `preview=true` this function runs instead of `handler`, and lists the effects."""
+def previews(handler: Callable[[Call], Any], checks_rights: bool = False) -> Callable[[Handler], Handler]:
+    """Give a write a preview: with `preview=true` this function runs instead of `handler`, and lists the effects.
+
+    It takes the endpoint's role on the row, or everywhere if there is none. With `checks_rights` it asks for itself.
+    """
 
     def register(preview: Handler) -> Handler:
         REGISTRY.previews[handler] = preview
+        if checks_rights:
+            REGISTRY.checking_previews.add(handler)
         return preview
 
     return register

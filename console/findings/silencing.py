@@ -18,6 +18,7 @@ from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.silences import Silence, active_silences
 from console.models.users import Role
+from console.needs import require_right
 from console.rights import Actor, require
 from console.words import some_of
 from providers.text import clean
@@ -64,7 +65,7 @@ def hold_node(actor: Actor, node: Node, duration: timedelta, reason: str) -> Sil
 
 def store_holds(actor: Actor, nodes: Sequence[Node], duration: timedelta, reason: str) -> list[Silence]:
     """As `hold_node`, but it runs no rule, and so can be part of the transaction that asks for a drain."""
-    require(actor, Role.OPERATOR, *nodes)
+    require_right(actor, "hold", *nodes)
     with audit.acting(actor):
         stored = Node.objects.filter(pk__in=[node.pk for node in nodes], gone_at=None).select_related("cluster")
         current, leaving = stored.in_bulk(), nodes_being_taken_out(nodes)

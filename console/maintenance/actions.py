@@ -18,6 +18,7 @@ from console.models.locations import locate
 from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor
 from console.volumes import eligibility, previews, volume_actions
@@ -110,6 +111,10 @@ def start(
     With `hold_for`, the nodes are also held out of service for that long, counted from now.
     """
     nodes, moves = list(dict.fromkeys(nodes)), dict(moves or {})
+    require_valid(action, nodes)
+    require_right(actor, action, *nodes)
+    if moves:
+        require_right(actor, Kind.MOVE, *moves)
     load_agents(nodes)
     if (accepted or accept_data_loss) and not protect_apps:
         raise Refused("Accepting downtime or the loss of data needs protect_apps. Without it, no app is protected.")
@@ -168,7 +173,6 @@ def mark_retired_node_gone(node: Node) -> Operation | None:
 def _check(
     action: str, nodes: list[Node], reason: str, at_once: int, moves: dict[Volume, Server], stop_dead_servers: bool
 ) -> None:
-    require_valid(action, nodes)
     if not reason.strip():
         raise Refused("Give a reason, for whoever finds the node like this.")
     if not 1 <= at_once <= MAX_AT_ONCE:

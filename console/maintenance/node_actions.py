@@ -19,7 +19,7 @@ from console.nodes.addresses import look_ahead
 from console.nodes.merging import absorb
 from console.nodes.planning import plan_nodes, update_nodes
 from console.nodes.readiness import holding_source
-from console.rights import Actor, require
+from console.rights import Actor, may, require
 from console.words import counted
 from providers.text import clean
 
@@ -141,7 +141,8 @@ def change_settings(cluster: Cluster, settings: Mapping[str, Any], actor: Actor)
 def sync_nodes(cluster: Cluster, actor: Actor) -> None:
     """Ask every source again. Each sync ends by reconciling the nodes."""
     require(actor, Role.OPERATOR, cluster)
-    if cluster.cloud:
+    # Reading the cloud changes nothing there, but only its own operators may overrule its pause.
+    if cluster.cloud and (not cluster.cloud.paused or may(actor, Role.OPERATOR, cluster.cloud)):
         schedule.request_sync(cluster.cloud)
     schedule.request_sync(cluster, actor)
 

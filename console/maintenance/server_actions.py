@@ -10,9 +10,9 @@ from console.models.apps import App
 from console.models.clouds import Server
 from console.models.nodes import Node
 from console.models.operations import Operation
-from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
-from console.rights import Actor, require
+from console.rights import Actor
 from console.servers import power
 from console.workloads.derivation import refresh_apps
 
@@ -74,9 +74,9 @@ def ask(
     No app but those `accepted` may fall below its minimum; `shown` limits that consent to what a page said. Without
     `protect_apps` nothing is checked, which is the way to reach a server while its cluster cannot be read.
     """
-    require(actor, Role.OPERATOR, server)
     if action not in ACTIONS:
         raise Refused(f"There is no such action. Known: {', '.join(ACTIONS)}.")
+    require_right(actor, action, server)
     if (hard and action != Kind.REBOOT) or (drain_first and action != Kind.STOP):
         raise Refused("Only a reboot can be hard, and only a stop drains first. A rollout drains and reboots.")
     if (node := node_of(server)) and ends_tasks(action, server, node):

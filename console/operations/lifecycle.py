@@ -15,6 +15,7 @@ from console.errors import Conflict, Refused
 from console.history import audit, changes
 from console.models.operations import UNFINISHED, Operation
 from console.models.restores import NOT_HELD, require_released
+from console.needs import require_right
 from console.operations import claims
 from console.operations.registry import all_procedures
 from console.operations.timing import TIMING
@@ -37,6 +38,7 @@ def submit(actor: Actor, draft: Operation, key: str = "") -> Operation:
 
     The same request while the first is unfinished, or with the same `key` at any time, returns the first.
     """
+    _require_role(actor, draft)
     with audit.acting(actor):
         if earlier := replayed(actor, key):
             if not _same_request(earlier[0], draft):
@@ -50,7 +52,7 @@ def join_or_store(actor: Actor, draft: Operation, key: str = "", wait_for_turn: 
 
     Call it inside `audit.acting`, which lets only one of two rivals look and write at a time.
     """
-    _require_right(actor, draft)
+    _require_role(actor, draft)
     if actor != audit.SYSTEM:  # the console's own wait, and are reviewed with the rest
         require_released()
     for source in filter(None, (draft.cluster, draft.cloud)):
@@ -86,7 +88,8 @@ def replayed(actor: Actor, key: str) -> Sequence[Operation]:
 
 
 def cancel(actor: Actor, operation: Operation) -> None:
-    _require_right(actor, operation)
+    require_right(actor, "steer", operation)
+    _require_role(actor, operation)
     with audit.acting(actor):
         operation.refresh_from_db()
         if operation.state == State.CANCELLED:
@@ -101,10 +104,12 @@ def cancel(actor: Actor, operation: Operation) -> None:
 
 
 def cancel_batch(actor: Actor, batch: str) -> int:
-    """Cancel those of a batch that have not acted yet, and count them."""
+    """Cancel those of a batch that have not acted yet, and count them. If any is refused, none is cancelled."""
     with audit.acting(actor):
         # The last first, so that cancelling one does not give its turn to the next.
         waiting = list(unfinished().filter(batch=batch, acted_at=None).exclude(batch="").order_by("-pk"))
+        if waiting:
+            require_right(actor, "steer", *waiting)
         for operation in waiting:
             cancel(actor, operation)
     return len(waiting)
@@ -115,7 +120,8 @@ def resolve(actor: Actor, operation: Operation, note: str) -> None:
 
     It fails, since only the remote system's word makes a success.
     """
-    _require_right(actor, operation)
+    require_right(actor, "steer", operation)
+    _require_role(actor, operation)
     note = clean(note.strip(), MAX_TEXT)
     with audit.acting(actor):
         operation.refresh_from_db()
@@ -230,7 +236,7 @@ def _fill_batch(operation: Operation) -> None:
         let_start(waiting)
 
 
-def _require_right(actor: Actor, operation: Operation) -> None:
+def _require_role(actor: Actor, operation: Operation) -> None:
     require(actor, all_procedures()[operation.kind].role, operation)
 
 

@@ -9,12 +9,12 @@ from console.history import audit, changes
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
-from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.recovery import fencing
 from console.recovery.orders import Attestation, orders_of
 from console.recovery.plan import Plan, plan
-from console.rights import Actor, require
+from console.rights import Actor
 from providers.text import clean
 
 Moves = Mapping[Volume, Server | None]
@@ -46,7 +46,7 @@ def start(
     `moves` says where volumes that people attach go, or with None that they stay. The others go as proposed.
     `shown` is the `digest` of the plan that the person agreed to.
     """
-    require(actor, Role.OPERATOR, node)
+    require_right(actor, Operation.Kind.RECOVER, node)
     with audit.acting(actor):
         if earlier := lifecycle.replayed(actor, key):
             if (earlier[0].kind, earlier[0].node_id) != (Operation.Kind.RECOVER, node.pk):
@@ -57,6 +57,8 @@ def start(
             return running
         found = plan(node, moves)
         found.require_possible(snapshot)
+        if leaving := [held.volume for held in found.leaving]:  # another cluster's app may mount one
+            require_right(actor, Operation.Kind.DETACH, *leaving)
         if shown not in ("", found.digest):
             raise Conflict("Its server or its volumes have changed since you were shown the plan. Check it again.")
         draft = _draft(found, reason, snapshot, accept_data_loss)
@@ -68,7 +70,7 @@ def start(
 
 def attest(actor: Actor, operation: Operation, note: str) -> None:
     """Record a person's word that the host is off, which lets its recovery go on without the cloud's."""
-    require(actor, Role.OPERATOR, operation)
+    require_right(actor, "steer", operation)
     note = clean(note.strip(), lifecycle.MAX_TEXT)
     with audit.acting(actor):
         operation.refresh_from_db()

@@ -13,9 +13,9 @@ from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.restores import require_released
 from console.models.rollouts import Rollout, RolloutNode
-from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
-from console.rights import Actor, require
+from console.rights import Actor
 from console.rollouts import members
 from console.rollouts.conditions import obstacles, stale_source, why_not_start
 from console.words import counted, sentence, some_of
@@ -54,6 +54,7 @@ def start(
     """
     nodes = sorted(set(nodes), key=lambda node: (not node.zone, node.zone, node.name))
     require_valid(action, nodes, at_once)
+    require_right(actor, f"{action}_rollout", *nodes)
     with audit.acting(actor):
         cluster = Cluster.objects.select_related("cloud").filter(pk=nodes[0].cluster_id).first()
         if cluster is None:
@@ -115,7 +116,7 @@ def accept(actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = 
 def cancel(actor: Actor, rollout: Rollout, reason: str = "") -> None:
     """Begin no more, and end once the nodes in hand are back in service. The result names any that is not."""
     with audit.acting(actor):
-        require(actor, Role.OPERATOR, rollout.operation)
+        require_right(actor, "steer", rollout)
         rollout.refresh_from_db()
         if rollout.state in (State.CANCELLING, State.CANCELLED):
             return
@@ -136,7 +137,7 @@ def cancel(actor: Actor, rollout: Rollout, reason: str = "") -> None:
 def skip(actor: Actor, member: RolloutNode, reason: str = "") -> None:
     """Give up on a node that waits, has failed or needs attention. It stays as it is, drained or not."""
     with audit.acting(actor):
-        require(actor, Role.OPERATOR, member.rollout.operation)
+        require_right(actor, "steer", member.rollout)
         member.refresh_from_db()
         rollout, operation = Rollout.objects.get(pk=member.rollout_id), member.operation
         if member.state == RolloutNode.State.SKIPPED:
@@ -187,7 +188,7 @@ def _require_possible(cluster: Cluster, action: str, nodes: Sequence[Node]) -> N
 
 
 def _require_going(actor: Actor, rollout: Rollout) -> None:
-    require(actor, Role.OPERATOR, rollout.operation)
+    require_right(actor, "steer", rollout)
     rollout.refresh_from_db()
     if rollout.state == State.CANCELLING:
         raise Conflict(f"{rollout} is being cancelled.")

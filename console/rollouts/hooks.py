@@ -16,6 +16,7 @@ from console.models.hooks import HookAnswer
 from console.models.operations import Operation, Step
 from console.models.rollouts import Rollout
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, Overdue, RemoteChange, Turn, Wait, since
@@ -183,12 +184,12 @@ def awaits_answer(operation: Operation) -> bool:
 
 def say_done(actor: Actor, operation: Operation, note: str = "") -> None:
     """A person's word that the hook's work on the node is done."""
-    require(actor, Role.OPERATOR, operation)
+    require_right(actor, "steer", operation)
     _store(actor, operation, True, note)
 
 
 def say_failed(actor: Actor, operation: Operation, note: str = "") -> None:
-    require(actor, Role.OPERATOR, operation)
+    require_right(actor, "steer", operation)
     _store(actor, operation, False, note)
 
 

@@ -9,6 +9,7 @@ from console.models.apps import App
 from console.models.mesos import Task
 from console.models.operations import Operation
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor, require
 from console.scaling import offers
@@ -23,7 +24,7 @@ def scale(
     actor: Actor, app: App, count: int, *, expected: int | None = None, reason: str = "", key: str = ""
 ) -> Operation:
     """Ask for `count` instances. With `expected`, nothing is sent if the app wants another number than that."""
-    require(actor, Role.OPERATOR, app)
+    require_right(actor, Kind.SCALE, app)
     check_count(count)
     draft = _draft(Kind.SCALE, f"Scale {app} to {count:,}", app, reason, count=count, expected=expected)
     with audit.acting(actor):
@@ -34,12 +35,12 @@ def scale(
 
 
 def restart(actor: Actor, app: App, *, reason: str = "", key: str = "") -> Operation:
-    require(actor, Role.OPERATOR, app)
+    require_right(actor, Kind.RESTART, app)
     return _submit(actor, _draft(Kind.RESTART, f"Restart {app}", app, reason), app, key)
 
 
 def kill(actor: Actor, task: Task, *, reason: str = "", key: str = "") -> Operation:
-    require(actor, Role.OPERATOR, task)
+    require_right(actor, Kind.KILL, task)
     app = offers.app_of(task)
     draft = _draft(Kind.KILL, f"Kill {task}", app, reason, task_id=task.task_id, task_pk=task.pk)
     return _submit(actor, draft, app, key, task)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from console.errors import Conflict, Refused
 from console.models.clouds import Server
-from console.models.users import Role
-from console.rights import Actor, require
+from console.needs import require_right
+from console.rights import Actor
 from console.words import sentence
 from providers.openstack import power
 from providers.openstack.errors import CloudRefused, LoginRefused
@@ -29,7 +29,7 @@ class ConsoleLog:
 
 def read(actor: Actor, server: Server, lines: int = USUAL_LINES) -> ConsoleLog:
     """The log's last lines, as plain text. This calls the cloud, and may raise a `ProviderError`."""
-    require(actor, Role.OPERATOR, server)
+    require_right(actor, "console_log", server)
     if not 1 <= lines <= MOST_LINES:
         raise Refused(f"Ask for 1 to {MOST_LINES:,} lines.")
     if server.gone_at:

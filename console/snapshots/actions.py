@@ -4,8 +4,8 @@ from console.errors import Refused
 from console.models.clouds import Volume
 from console.models.operations import Operation
 from console.models.snapshots import Snapshot
-from console.models.users import Role
-from console.rights import Actor, require
+from console.needs import require_right
+from console.rights import Actor
 from console.snapshots import previews
 from console.snapshots.previews import why_no_snapshot
 from console.volumes.volume_actions import submit_unless, valid_name, valid_size
@@ -17,6 +17,7 @@ Kind = Operation.Kind
 
 
 def take(actor: Actor, volume: Volume, name: str, *, reason: str = "", key: str = "") -> Operation:
+    require_right(actor, Kind.SNAPSHOT, volume)
     draft = draft_snapshot(volume, name, reason)
     return submit_unless(lambda: previews.why_not_take(volume, draft.params["name"]), actor, draft, key)
 
@@ -37,6 +38,7 @@ def restore(
     actor: Actor, snapshot: Snapshot, name: str, size: int | None = None, *, reason: str = "", key: str = ""
 ) -> Operation:
     """Submit an operation that makes a new volume from the snapshot, of its size unless a larger one is given."""
+    require_right(actor, Kind.RESTORE, snapshot)
     name, size = valid_name(name), valid_size(snapshot.size if size is None else size)
     # Cinder keeps the type by itself, and advises against naming it. Rackspace would make it SATA.
     is_legacy = snapshot.cloud.dialect == RackspaceClient.dialect
@@ -66,7 +68,7 @@ def restore(
 
 def delete(actor: Actor, snapshot: Snapshot, confirm: str, *, reason: str = "", key: str = "") -> Operation:
     """Submit an operation that deletes the snapshot. `confirm` must be its name, or its id if it has none."""
-    require(actor, Role.OPERATOR, snapshot)
+    require_right(actor, Kind.DELETE_SNAPSHOT, snapshot)
     if confirm.strip() != str(snapshot).strip():
         raise Refused(f"To delete this snapshot, confirm with its {'name' if snapshot.name else 'id'}: {snapshot}")
     draft = Operation(

@@ -1,12 +1,10 @@
 """The parts of the page frames. These tags are built in: templates need not load them."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from django import template
 from django.conf import settings
 from django.template import RequestContext
-from django.urls import Resolver404, resolve
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -16,11 +14,13 @@ from console.models.base import Tracked
 from console.models.history import Note
 from console.models.sources import Source
 from console.models.users import Role, User, role_allows
+from console.needs import Lookups, why_refused
 from console.reports import timeline
 from console.reports.chain import chain_of
 from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
 from console.web import navigation
+from console.web.access import may_open, user_of
 from console.web.pulse import pulse_parts
 from console.web.switcher import Switcher, switcher_of
 
@@ -114,9 +114,18 @@ def may_operate(user: User, row: object = None) -> bool:
 
 @register.filter
 def may_act_at(user: User, url: str) -> bool:
-    """Whether to offer an action: the user is an operator at least, and has the role that its page needs."""
-    try:
-        needed = getattr(resolve(urlsplit(url).path).func, "required_role", Role.VIEWER)
-    except Resolver404:
-        return False
-    return may_operate(user) and role_allows(user_actor(user, "page").role, needed)
+    """Whether to offer a link to an action: the user is an operator somewhere, and its page would let them in."""
+    return may_operate(user) and may_open(user_actor(user, "page"), url, _lookups(user))
+
+
+@register.simple_tag(takes_context=True)
+def refusal(context: RequestContext, action: str, *rows: Tracked) -> str:
+    """`{% refusal "recover" node as why %}`: why an action of `console.needs` would be refused, or blank."""
+    user = user_of(context.request)
+    return why_refused(user_actor(user, "page"), action, *rows, lookups=_lookups(user))
+
+
+def _lookups(user: User) -> Lookups:
+    """A user's row lasts for one request."""
+    found: Lookups = vars(user).setdefault("_lookups", Lookups())
+    return found

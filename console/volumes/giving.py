@@ -8,8 +8,8 @@ from console.history import audit
 from console.models.apps import App
 from console.models.clouds import Volume
 from console.models.mounts import MOST_VOLUMES, Mount
-from console.models.users import Role
-from console.rights import Actor, require
+from console.needs import require_right
+from console.rights import Actor
 from console.workloads.mounting import store_mounts
 from console.workloads.volume_owners import store_owners
 
@@ -27,7 +27,7 @@ def owners(volume: Volume) -> QuerySet[App]:
 
 def give_volume(actor: Actor, volume: Volume, app: App, *, reason: str = "") -> str:
     """Record that an app mounts a volume, and say so. It also settles a name of the app's that fits several."""
-    require(actor, Role.OPERATOR, volume, app)
+    require_right(actor, "give", volume, app)
     with audit.acting(actor):
         if not Volume.objects.filter(pk=volume.pk, gone_at=None).exists():
             raise Conflict(f"{volume} no longer exists.")
@@ -50,7 +50,7 @@ def give_volume(actor: Actor, volume: Volume, app: App, *, reason: str = "") -> 
 
 def take_back_volume(actor: Actor, volume: Volume, app: App, *, reason: str = "") -> str:
     """Withdraw an operator's word, or forget that an app last mounted a volume, and say what is so now."""
-    require(actor, Role.OPERATOR, volume, app)
+    require_right(actor, "take_back", volume, app)
     with audit.acting(actor):
         mounts = app.mounts.filter(volume=volume)
         if not (stored := list(mounts)):

@@ -18,6 +18,7 @@ from console.models.locations import locate
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import claims, lifecycle
 from console.operations.registry import all_procedures
 from console.rights import Actor, require
@@ -30,6 +31,7 @@ MAX_SIZE = 1_000_000
 
 
 def attach(actor: Actor, volume: Volume, target: Server, *, reason: str = "", key: str = "") -> Operation:
+    require_right(actor, Kind.ATTACH, volume)
     draft = _draft(Kind.ATTACH, f"Attach {volume} to {target}", volume, reason, target=target)
     return lifecycle.submit(actor, draft, key)
 
@@ -39,6 +41,7 @@ def detach(actor: Actor, volume: Volume, source: Server | None = None, *, reason
 
     With a `source`, a volume that another server holds by then is left alone.
     """
+    require_right(actor, Kind.DETACH, volume)
     return lifecycle.submit(actor, draft_detach(volume, source, reason), key)
 
 
@@ -51,6 +54,7 @@ def draft_detach(volume: Volume, source: Server | None, reason: str) -> Operatio
 def move(
     actor: Actor, volume: Volume, target: Server, source: Server | None = None, *, reason: str = "", key: str = ""
 ) -> Operation:
+    require_right(actor, Kind.MOVE, volume)
     return lifecycle.submit(actor, draft_move(volume, target, source, reason), key)
 
 
@@ -71,6 +75,7 @@ def create(
     reason: str = "",
     key: str = "",
 ) -> Operation:
+    require_right(actor, Kind.CREATE, cloud)
     name, size, volume_type = valid_name(name), valid_size(size), clean(volume_type).strip()
     params = {"name": name, "size": size, "volume_type": volume_type, "zone": clean(zone).strip()}
     draft = Operation(kind=Kind.CREATE, title=f"Create {name} ({size} GB)", cloud=cloud, reason=reason, params=params)
@@ -85,6 +90,7 @@ def create(
 
 def extend(actor: Actor, volume: Volume, size: int, *, reason: str = "", key: str = "") -> Operation:
     """Submit an operation that grows the volume to `size` GB. It succeeds if the volume has that size already."""
+    require_right(actor, Kind.EXTEND, volume)
     draft = _draft(Kind.EXTEND, f"Extend {volume} to {valid_size(size):,} GB", volume, reason, size=size)
 
     def obstacle() -> str:
@@ -96,6 +102,7 @@ def extend(actor: Actor, volume: Volume, size: int, *, reason: str = "", key: st
 
 def delete(actor: Actor, volume: Volume, confirm: str, *, reason: str = "", key: str = "") -> Operation:
     """Submit an operation that deletes the volume. `confirm` must be the volume's name, or its id if it has none."""
+    require_right(actor, Kind.DELETE, volume)
     if confirm.strip() != str(volume).strip():
         raise Refused(f"To delete this volume, confirm with its {'name' if volume.name else 'id'}: {volume}")
     draft = _draft(Kind.DELETE, f"Delete {volume}", volume, reason, confirmed_name=str(volume))

@@ -22,6 +22,7 @@ from console.volumes import volume_actions
 
 SOURCE = Path(console.__file__).parent
 VIEWER = Actor("vi", "api", [Grant("viewer")])
+CHECKS = ("console.rights", "console.needs", "console.web.access")
 # These take an actor only to name it, are steps of a use case that has checked, or are open to every user.
 UNCHECKED = {
     "console.accounts.users.change_own_password",
@@ -31,8 +32,6 @@ UNCHECKED = {
     "console.maintenance.retiring.retire",
     "console.mirror.schedule.store_edit",
     "console.operations.lifecycle.replayed",
-    "console.rights.may",
-    "console.rights.require",
 }
 
 
@@ -43,7 +42,7 @@ def syntax_trees():
 
 def use_cases():
     for module, tree in syntax_trees():
-        for node in tree.body:
+        for node in tree.body if module not in CHECKS else ():
             is_public = isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
             if is_public and "actor" in [argument.arg for argument in node.args.args + node.args.kwonlyargs]:
                 yield f"{module}.{node.name}", getattr(importlib.import_module(module), node.name)
@@ -118,9 +117,9 @@ def test_a_grant_on_a_cluster_covers_that_cluster_alone(fleet):
     lifecycle.cancel(bo, drain)
     notes.add_note(fleet["a"], "Loud fan.", bo)
     assert drain.state == "cancelled"
-    with pytest.raises(Forbidden, match="operator role for all that other belongs to"):
+    with pytest.raises(Forbidden, match="operator role on the cluster other"):
         schedule.request_sync(other, bo)
-    with pytest.raises(Forbidden, match="operator role for all that"):
+    with pytest.raises(Forbidden, match="Attaching .* on the cloud"):
         volume_actions.attach(bo, fleet.site["free"], fleet.site["b"])
     assert not may(bo, "operator")
     assert not may(bo, "admin", fleet.cluster)

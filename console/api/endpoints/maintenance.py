@@ -18,6 +18,7 @@ from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.operations.registry import Procedure, all_procedures
 from console.scaling.naming import find_apps
@@ -174,6 +175,7 @@ def start_maintenance(call: Call) -> list[Operation]:
 def preview_maintenance(call: Call) -> dict[str, Any]:
     """What maintenance of these nodes would cost, as of the last sync. It changes nothing."""
     kind, nodes = call.data["action"], _nodes(call)
+    require_right(call.actor, kind, *nodes)
     consent = protection.consent_to(kind, nodes, _accepted(call, nodes), call.data.get("accept_data_loss", False))
     found = preview(kind, nodes, consent)
     refusal = protection.refusal(found.verdict, found.suits_rollout)

@@ -18,6 +18,7 @@ from console.models.tokens import TokenScope
 from console.models.users import Role
 from console.nodes import registration
 from console.nodes.preview import preview_nodes
+from console.rights import require
 
 
 class NodePin(serializers.Serializer[Any]):
@@ -125,6 +126,7 @@ def _preview_settings(call: Call) -> list[Effect]:
 @action(CLUSTERS, "preview-nodes", Role.OPERATOR, body=NodeSyncTrial, returns=NodeSyncPreview)
 def preview(call: Call) -> dict[str, Any]:
     """What a node sync would add, link and retire, under any settings that are sent. It changes nothing."""
+    require(call.actor, Role.OPERATOR, call.row)
     settings = dict(call.data)
     live = settings.pop("live")
     return {

@@ -12,6 +12,7 @@ from console.kinds.nodes import NODES
 from console.kinds.operations import OPERATIONS
 from console.models.operations import Operation
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.recovery import actions
 from console.recovery.held_volumes import find_moves
@@ -68,8 +69,9 @@ def recover(call: Call) -> Operation:
     return actions.start(call.actor, call.row, **{**call.data, "moves": _moves(call)})
 
 
-@previews(recover)
+@previews(recover, checks_rights=True)
 def _preview_choices(call: Call) -> list[Effect]:
+    require_right(call.actor, Operation.Kind.RECOVER, call.row)
     found = plan(call.row, _moves(call))
     found.require_possible(call.data["snapshot"])
     return of_recovery(found, call.data["snapshot"], call.data["accept_data_loss"])
@@ -82,6 +84,7 @@ def _moves(call: Call) -> actions.Moves:
 @document(NODES, "recovery-preview", Role.OPERATOR, returns=RecoveryPreview)
 def preview_recovery(call: Call) -> dict[str, Any]:
     """What recovering the node would do, as of the last sync. It changes nothing."""
+    require_right(call.actor, Operation.Kind.RECOVER, call.row)
     found = plan(call.row)
     return {
         "obstacle": found.obstacle or None,

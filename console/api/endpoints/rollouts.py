@@ -15,11 +15,12 @@ from console.models.apps import App
 from console.models.nodes import Node
 from console.models.rollouts import Rollout, RolloutNode
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.rollouts import actions, picture, selection
 from console.rollouts.hooks import say_done
 from console.rollouts.members import left_out
-from console.rollouts.preview import preview
+from console.rollouts.preview import Preview, preview
 from console.scaling.naming import find_apps
 
 _ONE_NODE = "One of the rollout's nodes, named as on the command line."
@@ -117,6 +118,12 @@ def _chosen(call: Call) -> tuple[list[Node], list[App]]:
     return list(dict.fromkeys(nodes)), find_apps(data.get("accept_downtime", []), [selection.cluster_of(nodes)])
 
 
+def _preview(call: Call) -> Preview:
+    nodes, accepted = _chosen(call)
+    require_right(call.actor, f"{call.data['action']}_rollout", *nodes)
+    return preview(call.data["action"], nodes, accepted)
+
+
 @creates(ROLLOUTS, Role.OPERATOR, RolloutRequest, status=202)
 def start(call: Call) -> Rollout:
     """Start a rollout. If any node cannot take part, none is begun: the preview lists those that can."""
@@ -125,15 +132,15 @@ def start(call: Call) -> Rollout:
     return actions.start(call.actor, call.data["action"], nodes, accepted=accepted, **options)
 
 
-@previews(start)
+@previews(start, checks_rights=True)
 def preview_start(call: Call) -> list[Effect]:
-    return of_rollout(preview(call.data["action"], *_chosen(call)), call.data["at_once"])
+    return of_rollout(_preview(call), call.data["at_once"])
 
 
 @action(ROLLOUTS, "preview", Role.OPERATOR, RolloutRequest, returns=RolloutPlan, on_row=False)
 def plan(call: Call) -> dict[str, Any]:
     """What a rollout would meet, as of the last sync. It changes nothing."""
-    found = preview(call.data["action"], *_chosen(call))
+    found = _preview(call)
     return {
         "effect": found.effect,
         "cluster": found.cluster.name,

@@ -16,6 +16,7 @@ from console.maintenance.server_preview import preview
 from console.models.apps import App
 from console.models.operations import Operation
 from console.models.users import Role
+from console.needs import require_right
 from console.operations import lifecycle
 from console.scaling.naming import find_apps
 from console.servers import console_log
@@ -72,17 +73,17 @@ def reboot(call: Call) -> Operation:
     return _ask(Kind.REBOOT, call)
 
 
-@previews(start)
+@previews(start, checks_rights=True)
 def preview_start(call: Call) -> list[Effect]:
     return _preview(Kind.START, call)
 
 
-@previews(stop)
+@previews(stop, checks_rights=True)
 def preview_stop(call: Call) -> list[Effect]:
     return _preview(Kind.STOP, call)
 
 
-@previews(reboot)
+@previews(reboot, checks_rights=True)
 def preview_reboot(call: Call) -> list[Effect]:
     return _preview(Kind.REBOOT, call)
 
@@ -99,6 +100,7 @@ def _ask(kind: str, call: Call) -> Operation:
 
 
 def _preview(kind: str, call: Call) -> list[Effect]:
+    require_right(call.actor, kind, call.row)
     consent = protection.consent_to(kind, [], _accepted(call), False)
     found = preview(kind, call.row, hard=call.data.get("hard", False), consent=consent)
     found.offers_drain &= not call.data.get("drain_first")

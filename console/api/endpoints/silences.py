@@ -13,6 +13,7 @@ from console.kinds.nodes import NODES
 from console.kinds.silences import SILENCES
 from console.models.silences import Silence
 from console.models.users import Role
+from console.rights import require
 from console.silences.drafts import DURATION_HELP, draft_silence, parse_duration
 
 _NAMES = ("cluster", "cloud", "kind", "node", "app")
@@ -62,10 +63,12 @@ def create(call: Call) -> Silence:
     return silencing.add_silence(call.actor, _draft(call), _duration(call), call.data["reason"])
 
 
-@previews(create)
+@previews(create, checks_rights=True)
 def preview_create(call: Call) -> list[Effect]:
+    draft = _draft(call)
+    require(call.actor, Role.OPERATOR, draft)
     _duration(call)
-    return of_silence(_draft(call))
+    return of_silence(draft)
 
 
 @action(SILENCES, "end", Role.OPERATOR, body=SilenceEnd)

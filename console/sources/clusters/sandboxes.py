@@ -12,8 +12,8 @@ from django.utils.http import content_disposition_header
 from console.errors import Conflict, NotFound
 from console.history.audit import SYSTEM
 from console.models.mesos import Task
-from console.models.users import Role
-from console.rights import Actor, require
+from console.needs import require_right
+from console.rights import Actor
 from console.words import sentence
 from providers.mesos.sandbox import LARGEST_READ, Chunk, Entry, NotInSandbox, Run, Sandbox, check_path
 
@@ -22,7 +22,7 @@ REMEMBER_FOLDER_SECONDS = 300
 
 
 def browse(task: Task, path: str, actor: Actor = SYSTEM) -> list[Entry]:
-    require(actor, Role.OPERATOR, task)
+    require_right(actor, "sandbox", task)
     try:
         return _sandbox(task, path).browse(path)
     except NotInSandbox as error:
@@ -33,7 +33,7 @@ def read(
     task: Task, path: str, offset: int | None = None, length: int = LARGEST_READ, actor: Actor = SYSTEM, after: str = ""
 ) -> Chunk:
     """Read part of a file, from `offset` or else at its end. `after` is the mark of the chunk that ended there."""
-    require(actor, Role.OPERATOR, task)
+    require_right(actor, "sandbox", task)
     try:
         return _sandbox(task, path).read(path, offset, length, after)
     except NotInSandbox as error:
@@ -42,7 +42,7 @@ def read(
 
 def download(task: Task, path: str, actor: Actor) -> StreamingHttpResponse:
     """A whole file, passed on as it arrives. It is always an attachment, so that a task's HTML never runs as ours."""
-    require(actor, Role.OPERATOR, task)
+    require_right(actor, "sandbox", task)
     with ExitStack() as stack:
         try:
             length, chunks = stack.enter_context(_sandbox(task, path).download(path))

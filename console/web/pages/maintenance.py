@@ -3,7 +3,7 @@
 import re
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
@@ -16,17 +16,21 @@ from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.silences import active_silences
-from console.models.users import Role
 from console.operations import lifecycle
 from console.volumes import naming
-from console.web.access import actor_of, requires
+from console.web.access import Asked, actor_of, requires_right_to
 from console.web.consent import accepted_apps, accepted_floors
-from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
+from console.web.forms import form_methods, nodes_in, posted, refusals_on, status_of, ticked_nodes
 from console.web.operation_forms import MaintenanceForm
 from console.words import some_of
 
 
-@requires(Role.OPERATOR)
+def _asked(_: object, query: QueryDict) -> Asked:
+    action = query.get("action") or Operation.Kind.DRAIN
+    return Asked(action if action in actions.ACTIONS else "change", Node, nodes_in(query))
+
+
+@requires_right_to(_asked)
 @form_methods
 def maintenance_page(request: HttpRequest) -> HttpResponse:
     nodes = list(Node.objects.filter(pk__in=ticked_nodes(request)).select_related("cluster").order_by("name", "pk"))
@@ -44,7 +48,7 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
     context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
     context["holds"] = active_silences().filter(hold=True, node__in=nodes).select_related("node").order_by("pk")
-    return render(request, "operations/maintenance.html", context)
+    return render(request, "operations/maintenance.html", context, status=status_of(form))
 
 
 def _consent(request: HttpRequest) -> Consent:

@@ -13,13 +13,13 @@ from django.urls import path
 from console.errors import Refused
 from console.models.apps import App
 from console.models.clouds import Volume
-from console.models.users import Role
+from console.needs import require_right
 from console.operations.lifecycle import MAX_TEXT
 from console.scaling.naming import BY_NUMBER, find_app
 from console.volumes import giving
 from console.volumes.naming import find_volume
-from console.web.access import actor_of, requires
-from console.web.forms import form_methods, posted, refusals_on
+from console.web.access import actor_of, requires_right
+from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.reviewing import ReviewedForm
 
 MOST_SUGGESTIONS = 500
@@ -44,7 +44,7 @@ class _VolumeForm(_WordForm):
     volume = _name_field("Its name or its id.")
 
 
-@requires(Role.OPERATOR)
+@requires_right("give", Volume)
 @form_methods
 def give(request: HttpRequest, pk: int) -> HttpResponse:
     volume = get_object_or_404(Volume, pk=pk)
@@ -60,7 +60,7 @@ def give(request: HttpRequest, pk: int) -> HttpResponse:
     return _word_page(request, form, "app", act, volume, context)
 
 
-@requires(Role.OPERATOR)
+@requires_right("give", App)
 @form_methods
 def give_to(request: HttpRequest, pk: int) -> HttpResponse:
     app = get_object_or_404(App.objects.select_related("cluster__cloud"), pk=pk)
@@ -77,7 +77,7 @@ def give_to(request: HttpRequest, pk: int) -> HttpResponse:
     return _word_page(request, form, "volume", act, app, context)
 
 
-@requires(Role.OPERATOR)
+@requires_right("take_back", Volume)
 @form_methods
 def take_back(request: HttpRequest, pk: int) -> HttpResponse:
     volume = get_object_or_404(Volume, pk=pk)
@@ -86,6 +86,7 @@ def take_back(request: HttpRequest, pk: int) -> HttpResponse:
     if app is None:
         messages.info(request, f"{volume} is not that app's, so there is nothing to take back.")
         return redirect(volume)
+    require_right(actor_of(request), "take_back", volume, app)
     form = _WordForm(posted(request), row=volume)
 
     def act(reason: str) -> str:
@@ -109,7 +110,7 @@ def _word_page(
             messages.success(request, act(**form.cleaned_data))
             return redirect(subject)
     common = {"form": form, "subject": subject, "verb": "Give", "back": subject.get_absolute_url()}
-    return render(request, "volumes/give.html", common | context)
+    return render(request, "volumes/give.html", common | context, status=status_of(form))
 
 
 def _unique(rows: list[tuple[Any, str, str]]) -> list[tuple[Any, str]]:

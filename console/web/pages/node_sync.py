@@ -19,6 +19,7 @@ from console.models.node_settings import NODE_SETTINGS
 from console.models.users import Role
 from console.nodes import retirement, timers
 from console.nodes.preview import PlannedChange, coming_retirements, preview_nodes, summarise
+from console.rights import require
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.reviewing import ReviewedForm
@@ -56,6 +57,8 @@ def live_preview(request: HttpRequest, name: str) -> HttpResponse:
 
 def _sync_page(request: HttpRequest, name: str, live: bool) -> HttpResponse:
     cluster = get_object_or_404(Cluster.objects.select_related("cloud"), name=name)
+    if live:
+        require(actor_of(request), Role.OPERATOR, cluster)
     not_ready, size = retirement.count_not_ready(cluster)
     context = {
         "cluster": cluster,

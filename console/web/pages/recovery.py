@@ -18,8 +18,8 @@ from console.recovery.held_volumes import HeldVolume
 from console.recovery.orders import orders_of
 from console.recovery.plan import MARKING_GONE, Plan, plan
 from console.volumes import naming
-from console.web.access import actor_of, requires
-from console.web.forms import form_methods, posted, refusals_on
+from console.web.access import actor_of, requires, requires_right
+from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.operation_forms import OperationForm
 
 _MOST_SUGGESTIONS = 200
@@ -39,7 +39,7 @@ class RecoveryForm(OperationForm):
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("recover", Node)
 @form_methods
 def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
     node, form = get_object_or_404(Node, pk=pk), RecoveryForm(posted(request))
@@ -64,7 +64,7 @@ def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
         "earlier": actions.latest(found.node),
         "marking_gone": MARKING_GONE,
     }
-    return render(request, "recovery/preview.html", context)
+    return render(request, "recovery/preview.html", context, status=status_of(form))
 
 
 def _asks_the_same(request: HttpRequest, earlier: Operation) -> bool:

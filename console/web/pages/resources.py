@@ -18,7 +18,8 @@ from console.kinds.resources import RESOURCE_TYPES, RESOURCES
 from console.models.resources import Resource, ResourceType
 from console.models.users import Role
 from console.records import objects, types
-from console.web.access import actor_of, requires
+from console.rights import require
+from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, list_page
 from console.web.reviewing import ReviewedForm
@@ -168,6 +169,7 @@ def resource_detail(request: HttpRequest, pk: int) -> HttpResponse:
 @form_methods
 def resource_add(request: HttpRequest, name: str) -> HttpResponse:
     type_ = get_object_or_404(ResourceType, name=name)
+    require(actor_of(request), Role.OPERATOR, type_)
 
     def add(**values: Any) -> Resource:
         return objects.add_resource(type_, **values)
@@ -177,7 +179,7 @@ def resource_add(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("change", Resource)
 @form_methods
 def resource_edit(request: HttpRequest, pk: int) -> HttpResponse:
     resource: Resource = get_object_or_404(RESOURCES.rows(), pk=pk)
@@ -196,7 +198,7 @@ def resource_edit(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("change", Resource)
 @form_methods
 def resource_delete(request: HttpRequest, pk: int) -> HttpResponse:
     resource: Resource = get_object_or_404(RESOURCES.rows(), pk=pk)

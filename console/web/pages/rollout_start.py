@@ -16,10 +16,11 @@ from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.rollouts import Rollout
 from console.models.users import Role
+from console.needs import require_right
 from console.rollouts import actions, selection
 from console.rollouts.preview import preview
 from console.web.access import actor_of, requires
-from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
+from console.web.forms import form_methods, posted, refusals_on, status_of, ticked_nodes
 from console.web.lists import FRAME_PARAMS
 from console.web.operation_forms import OperationForm
 
@@ -78,9 +79,10 @@ def start_page(request: HttpRequest) -> HttpResponse:
     clusters = list(Cluster.objects.filter(pk__in=chosen.values("cluster")).order_by("name"))
     if len(clusters) == 1:
         found = preview(action, selection.load(chosen))
+        require_right(actor_of(request), f"{action}_rollout", *clusters)
         context |= {"preview": found, "confirmed": selection.pack(node.pk for node in found.nodes)}
         context |= consent_boxes(request, [loss.app for loss in found.needs_consent])
-    return render(request, "rollouts/start.html", context | {"clusters": clusters})
+    return render(request, "rollouts/start.html", context | {"clusters": clusters}, status=status_of(form))
 
 
 def _chosen(request: HttpRequest) -> QuerySet[Node]:

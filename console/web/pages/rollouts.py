@@ -19,7 +19,7 @@ from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import unrest
 from console.rollouts.members import left_out
 from console.rollouts.preview import in_the_way
-from console.web.access import actor_of, requires
+from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, list_page, page_number, page_of, refuse_unknown_filters
 from console.web.navigation import go_back
@@ -104,7 +104,7 @@ def pause(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(rollout)
 
 
-@requires(Role.OPERATOR)
+@requires_right("steer", Rollout)
 @form_methods
 def resume(request: HttpRequest, pk: int) -> HttpResponse:
     """Its page offers to accept more downtime. The picture's own button posts here with none."""
@@ -121,7 +121,7 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "rollouts/resume.html", context | consent_boxes(request, [loss.app for loss in losses]))
 
 
-@requires(Role.OPERATOR)
+@requires_right("steer", Rollout)
 @form_methods
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     rollout, form = get_object_or_404(ROLLOUTS.rows(), pk=pk), ReasonForm(posted(request))

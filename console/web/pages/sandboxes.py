@@ -14,9 +14,8 @@ from console.errors import NotFound, Refused
 from console.kinds.filters import parse_integer
 from console.mirror.mesos.times import moment
 from console.models.mesos import Task
-from console.models.users import Role
 from console.sources.clusters import sandboxes
-from console.web.access import actor_of, requires
+from console.web.access import actor_of, requires_right
 from console.words import sentence
 from providers.errors import ProviderError
 from providers.mesos.sandbox import LARGEST_READ, Chunk
@@ -53,7 +52,7 @@ def _read(request: HttpRequest, task: Task) -> Chunk:
     return sandboxes.read(task, name, offset, length or LARGEST_READ, actor_of(request), after)
 
 
-@requires(Role.OPERATOR)
+@requires_right("sandbox", Task)
 @require_safe
 def folder(request: HttpRequest, pk: int) -> HttpResponse:
     context, status = _place(request, _task(pk)), 200
@@ -69,7 +68,7 @@ def folder(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "tasks/folder.html", context, status=status)
 
 
-@requires(Role.OPERATOR)
+@requires_right("sandbox", Task)
 @require_safe
 def file(request: HttpRequest, pk: int) -> HttpResponse:
     context, status = _place(request, _task(pk)), 200
@@ -81,7 +80,7 @@ def file(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "tasks/file.html", context, status=status)
 
 
-@requires(Role.OPERATOR)
+@requires_right("sandbox", Task)
 @require_safe
 @never_cache
 def chunk(request: HttpRequest, pk: int) -> HttpResponse:
@@ -94,7 +93,7 @@ def chunk(request: HttpRequest, pk: int) -> HttpResponse:
         return JsonResponse({**answer, "trouble": _trouble(error)[0]})
 
 
-@requires(Role.OPERATOR)
+@requires_right("sandbox", Task)
 @require_safe
 @never_cache
 def download(request: HttpRequest, pk: int) -> HttpResponseBase:

@@ -13,16 +13,15 @@ from console.errors import Conflict
 from console.models.apps import App
 from console.models.mesos import Task
 from console.models.operations import Operation
-from console.models.users import Role
 from console.scaling import app_actions, offers
-from console.web.access import actor_of, requires
+from console.web.access import actor_of, requires_right
 from console.web.app_forms import MinimumForm, PreviewedForm, ScaleForm
 from console.web.forms import form_methods, posted, refusals_on
 
 Kind = Operation.Kind
 
 
-@requires(Role.OPERATOR)
+@requires_right("scale", App)
 @form_methods
 def scale(request: HttpRequest, pk: int) -> HttpResponse:
     app = _app(pk)
@@ -40,7 +39,7 @@ def scale(request: HttpRequest, pk: int) -> HttpResponse:
     return _confirm(request, Kind.SCALE, app, form, start)
 
 
-@requires(Role.OPERATOR)
+@requires_right("restart", App)
 @form_methods
 def restart(request: HttpRequest, pk: int) -> HttpResponse:
     app = _app(pk)
@@ -50,7 +49,7 @@ def restart(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("kill", Task)
 @form_methods
 def kill(request: HttpRequest, pk: int) -> HttpResponse:
     task = get_object_or_404(Task.objects.select_related("node"), pk=pk)
@@ -62,7 +61,7 @@ def kill(request: HttpRequest, pk: int) -> HttpResponse:
     return _confirm(request, Kind.KILL, offers.app_of(task), form, start, task)
 
 
-@requires(Role.OPERATOR)
+@requires_right("change", App)
 @form_methods
 def minimum(request: HttpRequest, pk: int) -> HttpResponse:
     app = _app(pk)

@@ -16,10 +16,9 @@ from console.maintenance.protection import Consent
 from console.maintenance.server_preview import preview
 from console.models.clouds import Server
 from console.models.operations import Operation
-from console.models.users import Role
 from console.operations import lifecycle
 from console.servers import console_log
-from console.web.access import actor_of, requires
+from console.web.access import Asked, actor_of, requires_right, requires_right_to
 from console.web.consent import accepted_apps, accepted_floors
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.operation_forms import OperationForm
@@ -39,7 +38,7 @@ class PowerForm(OperationForm):
     ignore_apps = forms.BooleanField(label="Go ahead without knowing what its apps can spare", required=False)
 
 
-@requires(Role.OPERATOR)
+@requires_right_to(lambda path, _: Asked(path["action"], Server, [path["pk"]]))
 @form_methods
 def confirm(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     server, actor, consent = _server(pk), actor_of(request), Consent(accepted_floors(request))
@@ -74,7 +73,7 @@ def confirm(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     return render(request, "servers/preview.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires_right("console_log", Server)
 @require_safe
 def log(request: HttpRequest, pk: int) -> HttpResponse:
     server = _server(pk)

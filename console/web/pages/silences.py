@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from console.effects.base import Effect
 from console.effects.silences import of_holding
-from console.errors import Refused
+from console.errors import Forbidden, Refused
 from console.findings import silencing
 from console.findings.coverage import covered_by
 from console.kinds.filters import parse_integer
@@ -26,9 +26,10 @@ from console.models.history import AuditEntry
 from console.models.nodes import Node
 from console.models.silences import Silence
 from console.models.users import Role
+from console.rights import require
 from console.silences import drafts
-from console.web.access import actor_of, requires
-from console.web.forms import form_methods, posted, refusals_on
+from console.web.access import actor_of, requires, requires_right
+from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import DurationField
 from console.web.reviewing import ReviewedForm
@@ -99,7 +100,7 @@ def add(request: HttpRequest) -> HttpResponse:
             duration: timedelta = form.cleaned_data["duration"]
             draft = drafts.draft_silence(**names)
             return redirect(silencing.add_silence(actor_of(request), draft, duration, form.cleaned_data["reason"]))
-    return render(request, "silences/add.html", {"form": form} | _preview(names))
+    return render(request, "silences/add.html", {"form": form} | _preview(request, names), status=status_of(form))
 
 
 @requires(Role.OPERATOR)
@@ -111,7 +112,7 @@ def end(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(silence)
 
 
-@requires(Role.OPERATOR)
+@requires_right("hold", Node)
 @form_methods
 def hold(request: HttpRequest, pk: int) -> HttpResponse:
     node = get_object_or_404(Node.objects.select_related("cluster"), pk=pk)
@@ -122,6 +123,10 @@ def hold(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(node)
     form.show_effects()
     return render(request, "silences/hold.html", {"form": form, "node": node})
+
+
+def _is_for_a_row(request: HttpRequest) -> bool:
+    return "kind" not in request.GET and ("finding" in request.GET or "app_id" in request.GET)
 
 
 def _names_asked_for(request: HttpRequest) -> dict[str, str]:
@@ -138,12 +143,16 @@ def _names_asked_for(request: HttpRequest) -> dict[str, str]:
     return typed
 
 
-def _preview(names: dict[str, str]) -> dict[str, Any]:
+def _preview(request: HttpRequest, names: dict[str, str]) -> dict[str, Any]:
     if not any(names.values()):
         return {}
     try:
         draft = drafts.draft_silence(**names)
+        require(actor_of(request), Role.OPERATOR, draft)
     except Refused as refusal:
+        # A button led here for that one row. Anything else may yet be changed on the form.
+        if isinstance(refusal, Forbidden) and request.method == "GET" and _is_for_a_row(request):
+            raise
         return {"problem": str(refusal)}
     return {"draft": draft} | _listed(covered_by(draft))
 

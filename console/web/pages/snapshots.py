@@ -15,12 +15,11 @@ from console.models.clouds import Cloud, Volume
 from console.models.locations import locate
 from console.models.operations import Operation
 from console.models.snapshots import Snapshot
-from console.models.users import Role
 from console.operations import claims, lifecycle
 from console.snapshots import actions, previews
 from console.volumes import quotas, volume_actions
 from console.volumes.previews import GROW_THE_FILE_SYSTEM, why_not_extend
-from console.web.access import actor_of, requires
+from console.web.access import actor_of, requires_right
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, list_page
 from console.web.operation_forms import OperationForm
@@ -82,7 +81,7 @@ def snapshot_detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "snapshots/detail.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires_right("snapshot", Volume)
 @form_methods
 def take(request: HttpRequest, pk: int) -> HttpResponse:
     volume = _volume(pk)
@@ -99,7 +98,7 @@ def take(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("restore", Snapshot)
 @form_methods
 def restore(request: HttpRequest, pk: int) -> HttpResponse:
     snapshot = _snapshot(pk)
@@ -117,7 +116,7 @@ def restore(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("delete_snapshot", Snapshot)
 @form_methods
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     snapshot, form = _snapshot(pk), _DeleteForm(posted(request))
@@ -131,7 +130,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("extend", Volume)
 @form_methods
 def extend(request: HttpRequest, pk: int) -> HttpResponse:
     volume, form = _volume(pk), _ExtendForm(posted(request))
@@ -150,7 +149,7 @@ def extend(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-@requires(Role.OPERATOR)
+@requires_right("change", Volume)
 @form_methods
 def set_protection(request: HttpRequest, pk: int, protected: bool) -> HttpResponse:
     volume = _volume(pk)

@@ -17,11 +17,13 @@ from console.models.findings import Finding
 from console.models.locations import locate, places_of_each
 from console.models.operations import Inspection, Operation
 from console.models.users import Role
+from console.needs import may_do, require_right
 from console.operations import lifecycle
+from console.rights import Actor, may
 from console.volumes import eligibility, inspection, previews, quotas, volume_actions
 from console.volumes.diagnosis import IN_TRANSITION, Views, diagnose
-from console.web.access import actor_of, requires
-from console.web.forms import form_methods, posted, refusals_on
+from console.web.access import actor_of, requires, requires_right
+from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import CreateVolumeForm, DeleteVolumeForm, OperationForm
 from console.web.switcher import switcher_of
@@ -82,7 +84,7 @@ def _stuck_context(volume: Volume) -> dict[str, Any]:
     }
 
 
-@requires(Role.OPERATOR)
+@requires_right("attach", Volume)
 @form_methods
 def attach(request: HttpRequest, pk: int) -> HttpResponse:
     volume = _volume(pk)
@@ -93,7 +95,7 @@ def attach(request: HttpRequest, pk: int) -> HttpResponse:
     return _preview(request, volume, "attach", OperationForm, start, _targets(request, volume))
 
 
-@requires(Role.OPERATOR)
+@requires_right("detach", Volume)
 @form_methods
 def detach(request: HttpRequest, pk: int) -> HttpResponse:
     volume = _volume(pk)
@@ -104,7 +106,7 @@ def detach(request: HttpRequest, pk: int) -> HttpResponse:
     return _preview(request, volume, "detach", OperationForm, start)
 
 
-@requires(Role.OPERATOR)
+@requires_right("move", Volume)
 @form_methods
 def move(request: HttpRequest, pk: int) -> HttpResponse:
     volume = _volume(pk)
@@ -116,7 +118,7 @@ def move(request: HttpRequest, pk: int) -> HttpResponse:
     return _preview(request, volume, "move", OperationForm, start, _targets(request, volume))
 
 
-@requires(Role.OPERATOR)
+@requires_right("delete", Volume)
 @form_methods
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     volume = _volume(pk)
@@ -132,13 +134,23 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 def create(request: HttpRequest) -> HttpResponse:
     own = [source.name for source in switcher_of(request).shown_sources if isinstance(source, Cloud)]
     cloud = request.GET.get("cloud") or (own[0] if len(own) == 1 else None)
+    if not may(actor := actor_of(request), Role.OPERATOR):
+        cloud = _cloud_of(actor, cloud)
     form = CreateVolumeForm(posted(request), initial={"cloud": cloud}).with_zones()
     if form.is_valid():
         with refusals_on(form):
-            return redirect(volume_actions.create(actor_of(request), **form.arguments()))
+            return redirect(volume_actions.create(actor, **form.arguments()))
     types = sorted({name for names in Cloud.objects.values_list("volume_types", flat=True) for name in names})
     limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones}
-    return render(request, "volumes/create.html", {"form": form, "types": types, "quotas": limits})
+    context = {"form": form, "types": types, "quotas": limits}
+    return render(request, "volumes/create.html", context, status=status_of(form))
+
+
+def _cloud_of(actor: Actor, wanted: str | None) -> str | None:
+    """The cloud to start the form with: the wanted one, or else one of the actor's. With none, the form is refused."""
+    clouds = sorted(Cloud.objects.all(), key=lambda each: (not may_do(actor, "create", each), each.name != wanted))
+    require_right(actor, "create", *clouds[:1])
+    return clouds[0].name
 
 
 def _preview(
