@@ -119,7 +119,7 @@ def test_a_grant_on_a_cluster_covers_that_cluster_alone(fleet):
     assert drain.state == "cancelled"
     with pytest.raises(Forbidden, match="operator role on the cluster other"):
         schedule.request_sync(other, bo)
-    with pytest.raises(Forbidden, match="Attaching .* on the cloud"):
+    with pytest.raises(Forbidden, match=r"Attaching .* on the cloud"):
         volume_actions.attach(bo, fleet.site["free"], fleet.site["b"])
     assert not may(bo, "operator")
     assert not may(bo, "admin", fleet.cluster)
