@@ -25,6 +25,7 @@ VIEWER = Actor("vi", "api", [Grant("viewer")])
 CHECKS = ("console.rights", "console.needs", "console.web.access")
 # These take an actor only to name it, are steps of a use case that has checked, or are open to every user.
 UNCHECKED = {
+    "console.accounts.grants.end_grants",
     "console.accounts.users.change_own_password",
     "console.history.audit.acting",
     "console.history.audit.record",

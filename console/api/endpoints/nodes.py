@@ -158,5 +158,6 @@ def register(call: Call) -> dict[str, Any]:
 @action(CLUSTERS, "heartbeat", Role.OPERATOR, body=NodeHeartbeat, returns=NodeReceipt, scope=TokenScope.REGISTER)
 def heartbeat(call: Call) -> dict[str, Any]:
     """Say that a registered host is alive. 404 means that it must register again."""
+    require(call.actor, Role.OPERATOR, call.row)
     node = registration.take_heartbeat(call.row, **call.data)
     return {"node": node.name, "interval": registration.heartbeat_interval(call.row)}
