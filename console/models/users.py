@@ -25,6 +25,13 @@ def role_allows(held: str, needed: str) -> bool:
     return ROLES.index(held) >= ROLES.index(needed)
 
 
+class HashedPassword(str):
+    """A password whose hash was worked out ahead, so that the transaction which stores it stays short."""
+
+    encoded = "unhashed"
+    """Until it is set, no password matches it."""
+
+
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         """Find a user by exact name or else in any case, since phones capitalise the first letter of a name."""
@@ -70,6 +77,12 @@ class User(AbstractBaseUser):
 
     def get_absolute_url(self) -> str:
         return row_url(self.KIND, self.pk)
+
+    def set_password(self, raw_password: str | None) -> None:
+        if isinstance(raw_password, HashedPassword):
+            self.password = raw_password.encoded
+        else:
+            super().set_password(raw_password)
 
     def get_session_auth_hash(self) -> str:
         return super().get_session_auth_hash() + self.session_salt

@@ -22,6 +22,7 @@ DEEDS = {
     "confirm disappearance": "confirmed that what is missing from {it} has gone",
     "change node settings": "changed the node settings of {it}",
     "edit routing": "changed the routing settings of {it}",
+    "apply set-up": "applied a set-up file",
     "change hook": "set the rollout hook of {it}",
     "remove hook": "removed the rollout hook of {it}",
     "register node": "registered {it}",

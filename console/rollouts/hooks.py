@@ -52,14 +52,14 @@ def set_hook(
     require(actor, Role.ADMIN, cluster)
     values: dict[str, Any] = {}
     if url := url.strip():
-        _check_url(url, "The hook's URL")
+        check_url(url, "The hook's URL")
         values |= {"hook_credentials": seal({"url": url}), "hook_origin": urls.origin(url)}
     if minutes is not None:
         if not 1 <= minutes <= MOST_MINUTES:
             raise Refused(f"Give the hook from 1 to {MOST_MINUTES:,} minutes.")
         values["hook_minutes"] = minutes
     if console is not None:
-        values["hook_console_url"] = _console_address(console)
+        values["hook_console_url"] = console_address(console)
     with audit.acting(actor):
         _reread(cluster)
         if not (url or has_hook(cluster)):
@@ -240,7 +240,7 @@ def _token(operation: Operation) -> str:
     return salted_hmac("moorage.hook", subject, algorithm="sha256").hexdigest()
 
 
-def _check_url(url: str, what: str) -> None:
+def check_url(url: str, what: str) -> None:
     try:
         urls.require_one_line(url)
     except ConfigError as error:
@@ -250,9 +250,9 @@ def _check_url(url: str, what: str) -> None:
         raise Refused(f"{what} must begin with https:// or http://, name a host, and hold no space.")
 
 
-def _console_address(text: str) -> str:
+def console_address(text: str) -> str:
     if address := text.strip().rstrip("/"):
-        _check_url(address, "The console's address")
+        check_url(address, "The console's address")
         if urls.origin(address).lower() != address.lower() or urlsplit(address).path:
             raise Refused("The console's address is only a scheme, a host and a port, as in https://moorage.example.")
     return address

@@ -1,0 +1,1 @@
+"""The YAML file that `moorage apply` reads and `moorage export` writes. The console knows its fields."""
