@@ -66,6 +66,7 @@ def served_groups() -> dict[str, dict[str, Any]]:
 
 def _core_resources() -> list[dict[str, Any]]:
     found = {STATUS: _resource(STATUS, "Component", f"/api/v1/{STATUS}/", ["list", "get"])}
+    found |= {name: _resource(name, type_name(name), f"/api/v1/{name}/", ["get"]) for name in switches.DOCUMENTS}
     for endpoint in all_endpoints():
         name = endpoint.kind.name
         resource = found.setdefault(name, _resource(name, type_name(name), f"/api/v1/{name}/", []))

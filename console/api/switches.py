@@ -10,6 +10,8 @@ from console.records.types import GROUP_PATTERN, PLURAL_PATTERN
 
 CORE = "core"
 STATUS = "status"
+DOCUMENTS = ("report", "search", "timeline")
+"""Resources that are one answer each, and no list of objects."""
 COMMANDS = "commands"
 
 
@@ -18,7 +20,7 @@ def check() -> None:
 
     A custom group may be named before it exists. A built-in resource that does not exist is a mistake.
     """
-    core = [CORE, *(f"{CORE}/{name}" for name in (*all_kinds(), STATUS, COMMANDS))]
+    core = [CORE, *(f"{CORE}/{name}" for name in (*all_kinds(), *DOCUMENTS, STATUS, COMMANDS))]
     for name in settings.API_DISABLED:
         if name not in core and not re.fullmatch(rf"{GROUP_PATTERN}(/{PLURAL_PATTERN})?", name):
             raise SettingError(

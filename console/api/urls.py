@@ -1,7 +1,7 @@
 from django.urls import URLPattern, path, re_path, register_converter
 from django.urls.converters import StringConverter
 
-from console.api import callback, custom, discovery, health, metrics, status, switches
+from console.api import callback, custom, discovery, health, metrics, report, search, status, switches, timeline
 from console.api.base import UnknownPath
 from console.api.schema import SchemaView
 from console.api.views import views_by_path
@@ -26,6 +26,10 @@ urlpatterns: list[URLPattern] = [
     path("api/", discovery.Root.as_view()),
     path("api/schema/", SchemaView.as_view(), name="api-schema"),
     path("api/v1/", discovery.CoreVersion.as_view()),
+    path("api/v1/report/", report.AsJson.as_view()),
+    path("api/v1/report/markdown/", report.AsMarkdown.as_view()),
+    path("api/v1/search/", search.Search.as_view()),
+    path("api/v1/timeline/", timeline.Timeline.as_view()),
     path("api/v1/status/", status.Components.as_view()),
     path("api/v1/status/<str:name>/", status.OneComponent.as_view()),
     path("api/v1/operations/<int:pk>/callback/", callback.Callback.as_view()),

@@ -6,14 +6,13 @@ from django.utils import timezone
 
 from console.errors import Conflict, Refused
 from console.history import audit, changes
-from console.models.findings import Finding
+from console.models.findings import KEEP_CLOSED, Finding
 from console.models.users import Role
 from console.rights import Actor, require
 from providers.text import clean
 
 LONGEST_NOTE = 2000
 LONGEST_SNOOZE_HOURS = 90 * 24
-KEEP_CLOSED = timedelta(days=90)
 
 
 def acknowledge(finding: Finding, actor: Actor, note: str = "") -> None:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.utils import timezone
 
@@ -17,6 +19,7 @@ class Severity(models.TextChoices):
 
 NOT_SILENT = models.Q(silence=None, planned_by=None)
 CAUSES_FIRST = ("-harm", "rank", "-pk")
+KEEP_CLOSED = timedelta(days=90)
 HARM_OF_OUTAGE = 10_000
 """What an app that is down adds to `harm`. One that is degraded adds 1."""
 

@@ -41,7 +41,7 @@ def availability_of(app: App, span: timedelta) -> Availability:
     # Samples of a cluster's use are taken only while its data is fresh, so they show when the console was watching.
     seen += cluster.usage_samples.filter(at__gte=start - 3 * spacing_at(span)).values_list("at", flat=True)
     seen += filter(None, [cluster.last_success, None if cluster.tasks_in_doubt else now])
-    return Availability(start, now, _within(steps, _watched(seen, now)), why)
+    return Availability(start, now, _within(steps, watched_stretches(seen, now)), why)
 
 
 def _undo_events(app: App, start: datetime, now: datetime) -> tuple[datetime, str, list[Step], list[datetime]]:
@@ -72,7 +72,7 @@ def _undo_events(app: App, start: datetime, now: datetime) -> tuple[datetime, st
     return start, why, steps[::-1], [at for at, _, _ in events]
 
 
-def _watched(seen: list[datetime], now: datetime) -> list[tuple[datetime, datetime]]:
+def watched_stretches(seen: list[datetime], now: datetime) -> list[tuple[datetime, datetime]]:
     """The stretches that these times cover with no long gap."""
     stretches: list[tuple[datetime, datetime]] = []
     for before, after in pairwise(sorted(at for at in seen if at <= now)):

@@ -12,18 +12,16 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.silences import Silence
 from console.scaling.naming import BY_NUMBER, find_app
+from console.words import read_duration
 
 DURATION_HELP = "Such as 45m, 2h, 1h30m or 3d. At most 90 days."
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_PART = r"([0-9]{1,7}(?:\.[0-9]{1,3})?) ?(w(?:eeks?)?|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
 
 
 def parse_duration(text: str) -> timedelta:
     """A bare number is refused, since it could mean seconds as well as hours."""
     text = " ".join(text.lower().split())
-    if not re.fullmatch(f"(?:{_PART}){{1,5}}", text):
+    if (duration := read_duration(text)) is None:
         raise Refused(f"{text[:60]!r} is no duration. Write a number with its unit, such as 45m, 2h, 1h30m or 3d.")
-    duration = timedelta(seconds=sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_PART, text)))
     require_duration(duration)
     return duration
 

@@ -15,6 +15,7 @@ SECTION_ORDER = ("", "Workload", "Machines", "Set-up", "Admin")
 # Pages that list no kind, with who may see each. A kind brings its own entry.
 OTHER_ENTRIES = (
     (MenuEntry("", "Overview", 10, "overview"), Role.VIEWER),
+    (MenuEntry("", "Report", 50, "report"), Role.VIEWER),
     (MenuEntry("Machines", "Capacity", 60, "capacity"), Role.VIEWER),
     (MenuEntry("Set-up", "Status", 40, "status"), Role.VIEWER),
     (MenuEntry("Set-up", "API", 50, "api-docs"), Role.VIEWER),

@@ -20,33 +20,13 @@ from console.models.users import User
 from console.reports import timeline
 from console.reports.timeline import Entry, Selection
 from console.reports.timeline_lines import Page, page_of_lines
+from console.reports.timeline_query import CURSORS, ONLY, PARSERS, SPANS, read_selection
 from console.web.access import user_of
 from console.web.lists import EXPORTS, PAGE_SIZE, Control, download, filter_bar, refuse_unknown_filters
 from console.web.switcher import switcher_of
 
-PARSERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("after", "before"), parse_time),
-    **dict.fromkeys(("kind", "q", "person", "only", "last", "app", "cluster"), str.strip),
-    **dict.fromkeys(("object_id", "node", "sync", "below_event", "below_action", "through_event"), parse_integer),
-}
-CURSORS = ("below_event", "below_action", "through_event")
 EXPORTED = ("at", "type", "person", "via", "kind", "object_id", "name", "what", "detail")
-_SPANS = {
-    "15m": ("15 minutes", timedelta(minutes=15)),
-    "1h": ("hour", timedelta(hours=1)),
-    "6h": ("6 hours", timedelta(hours=6)),
-    "24h": ("24 hours", timedelta(days=1)),
-}
 _SUBJECTS = {"": "Everything", "people": "What people did", "problems": "Problems", "hosts": "Hosts"}
-ONLY = [
-    ("", "everything"),
-    ("people", "what people did"),
-    ("problems", "problems"),
-    ("hosts", "hosts"),
-    ("no-workload", "all but tasks and routes"),
-    ("actions", "actions, Moorage's too"),
-    ("changes", "observed changes"),
-]
 
 
 @require_safe
@@ -77,7 +57,7 @@ def timeline_page(request: HttpRequest) -> HttpResponseBase:
         ],
         "spans": [
             (value, label, _preset(request, "last", value, "after", "before"))
-            for value, label in [("", "Any time"), *((name, f"Last {label}") for name, (label, _) in _SPANS.items())]
+            for value, label in [("", "Any time"), *((name, f"Last {label}") for name, (label, _) in SPANS.items())]
         ],
         "older": _older(request, page.older) if page.older else "",
         "share": "" if problem else _link_to_share(request, selection),
@@ -93,21 +73,7 @@ def _people() -> list[str]:
 
 def _selection(request: HttpRequest) -> Selection:
     refuse_unknown_filters(request, PARSERS)
-    texts = {name: text for name in PARSERS if (text := request.GET.get(name))}
-    values = {name: equals(name, name, PARSERS[name]).read(text) for name, text in texts.items()}
-    choices = {"only": [value for value, _ in ONLY if value], "kind": sorted(tracked_models()), "last": list(_SPANS)}
-    for name, known in choices.items():
-        if values.get(name, known[0]) not in known:
-            raise Refused(f"The filter {name} takes one of {', '.join(known)}, not {values[name][:60]!r}.")
-    if len(texts.get("before", "")) == len("2025-03-01T03:10") and values["before"].year < 9999:
-        # "To 03:10" includes the whole of that minute.
-        values["before"] += timedelta(minutes=1, microseconds=-1)
-    if last := values.pop("last", ""):
-        start = timezone.now() - _SPANS[last][1]
-        values["after"] = max(start, values.get("after", start))
-    if values.pop("cluster", ""):  # the switcher has refused one that is unknown
-        values["clusters"] = tuple(switcher_of(request).asked)
-    return Selection(**values, hidden_kinds=kinds_hidden_from(user_of(request).role))
+    return read_selection(request.GET, user_of(request).role, switcher_of(request).asked)
 
 
 def _preset(request: HttpRequest, name: str, value: str, *replaced: str) -> str:
