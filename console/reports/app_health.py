@@ -4,13 +4,15 @@ from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from console.kinds.apps import UNWELL, URGENCY
 from console.models.apps import App, AppProgress
+from console.models.clouds import Volume
 from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.mesos import app_url
+from console.models.routes import Route
 
 ALARMS = ("app_down", "app_degraded")
 """The findings that say no more than an unwell app's state and causes do."""
@@ -38,6 +40,17 @@ def unreported(apps: QuerySet[App]) -> QuerySet[App]:
     alarms = Finding.objects.filter(subject_kind=App.KIND, kind__in=ALARMS, gone_at=None)
     unwell = apps.filter(UNWELL).exclude(pk__in=alarms.values("subject_id"))
     return unwell.select_related("cluster").order_by(URGENCY, "name")
+
+
+def findings_of(app: App) -> list[Finding]:
+    """The worst of the open findings on an app, its routes and its volumes."""
+    # Those of its routes, and a crash loop, know it only by its name.
+    by_name = Q(cluster=app.cluster_id, subject=app.name, subject_kind__in=(Cluster.KIND, Route.KIND))
+    own = Q(subject_kind=App.KIND, subject_id=app.pk)
+    if app.volumes:
+        own |= Q(subject_kind=Volume.KIND, subject_id__in=app.mounts.values("volume"))
+    current = Finding.objects.filter(by_name | own, gone_at=None).select_related("silence", "planned_by")
+    return [each for each in current.order_by("rank", "-pk")[:10] if not is_of_a_namesake(each, app)]
 
 
 def is_of_a_namesake(finding: Finding, app: App) -> bool:

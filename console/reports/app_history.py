@@ -13,6 +13,7 @@ from console.models.history import Event
 from console.reports.usage import spacing_at
 
 MOST_EVENTS = 1000
+SPANS = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
 
 
 class Step(NamedTuple):

@@ -112,7 +112,7 @@ def _drained(scope: ReportScope) -> Iterator[ReportStanding]:
     acted = Operation.objects.filter(node=OuterRef("pk"), kind__in=_ON_AGENTS).exclude(acted_at=None).order_by("-pk")
     nodes = nodes.annotate(last=Subquery(acted.values("pk")[:1])).order_by("agent_state_since", "pk")[: MOST_ITEMS + 1]
     rows = list(nodes.select_related("cluster"))
-    asked = Operation.objects.filter(pk__in=[node.last for node in rows if node.last]).select_related("parent")
+    asked = Operation.objects.filter(pk__in=[node.last for node in rows if node.last]).select_related("parent__rollout")
     operations = {each.pk: each for each in asked}
     for node in rows:
         found = ReportStanding(
@@ -134,7 +134,8 @@ def _drained(scope: ReportScope) -> Iterator[ReportStanding]:
 
 
 def _put_back(operation: Operation) -> bool:
-    is_whole_turn = operation.kind == _Kind.ROLLOUT_NODE and operation.params.get("action") != Rollout.Action.DRAIN
+    rollout: Rollout | None = getattr(operation.parent, "rollout", None)
+    is_whole_turn = rollout is not None and rollout.action != Rollout.Action.DRAIN
     return operation.kind == _Kind.REACTIVATE or (is_whole_turn and operation.state == Operation.State.SUCCEEDED)
 
 

@@ -24,8 +24,8 @@ from console.models.mesos import Framework, Task
 from console.models.routes import Route
 from console.models.silences import active_silences
 from console.reports import apps
-from console.reports.app_health import ALARMS, count_apps, is_of_a_namesake
-from console.reports.app_history import availability_of
+from console.reports.app_health import ALARMS, count_apps, findings_of
+from console.reports.app_history import SPANS, availability_of
 from console.reports.app_places import SHOWN_TASKS, placement_of
 from console.web.charts import step_chart
 from console.web.lists import YES_NO, Control, list_page
@@ -34,7 +34,6 @@ from console.workloads.causes import causes_of
 
 EXPORTED = ("cluster", "name", "running", "unhealthy", "failures", "nodes", "cpus", "mem")
 """The export's first columns."""
-_SPANS = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
 _MOST_FRAMEWORKS_OFFERED = 50
 _WORST_FIRST = ("down", "degraded", "deploying", "ok", "stopped", "job")
 
@@ -107,10 +106,10 @@ def _apps_to_show() -> QuerySet[App]:
 def _app_page(request: HttpRequest, app: App) -> HttpResponse:
     cluster, placement = app.cluster, placement_of(app)
     span = request.GET.get("span", "day")
-    if span not in _SPANS:
-        raise Refused(f"The chart's span is one of {', '.join(_SPANS)}, not {span[:60]!r}.")
+    if span not in SPANS:
+        raise Refused(f"The chart's span is one of {', '.join(SPANS)}, not {span[:60]!r}.")
     definition, causes = app.definition(), causes_of(cluster, [app]).get(app.pk, [])
-    history = availability_of(app, _SPANS[span])
+    history = availability_of(app, SPANS[span])
     routes = Route.objects.filter(cluster=cluster, app=app.name, gone_at=None).prefetch_related("shared_pool")
     tasks = [task for task, _ in placement.tasks]
     context = {
@@ -129,7 +128,7 @@ def _app_page(request: HttpRequest, app: App) -> HttpResponse:
         "routes": list(routes.order_by("name")[:20]),
         # With no route, a running task says why; one that is starting says only that.
         "explained": min(tasks, key=lambda task: (task.state != "TASK_RUNNING", not task.not_routed), default=None),
-        "spans": _SPANS,
+        "spans": SPANS,
         "span": span,
         "history": history,
         "chart": step_chart(history),
@@ -140,13 +139,7 @@ def _app_page(request: HttpRequest, app: App) -> HttpResponse:
 
 
 def _findings(app: App) -> dict[str, Any]:
-    # Those of its routes, and a crash loop, know it only by its name.
-    by_name = Q(cluster=app.cluster_id, subject=app.name, subject_kind__in=(Cluster.KIND, Route.KIND))
-    own = Q(subject_kind=App.KIND, subject_id=app.pk)
-    if app.volumes:
-        own |= Q(subject_kind=Volume.KIND, subject_id__in=app.mounts.values("volume"))
-    current = Finding.objects.filter(by_name | own, gone_at=None).select_related("silence", "planned_by")
-    findings = [each for each in current.order_by("rank", "-pk")[:10] if not is_of_a_namesake(each, app)]
+    findings = findings_of(app)
     alarm = next((finding for finding in findings if finding.kind in ALARMS), None)
     return {
         "alarm": alarm,
