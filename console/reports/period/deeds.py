@@ -17,6 +17,7 @@ from console.reports.action_sentences import REQUESTS, tell_action
 from console.reports.period.scope import ReportScope
 from console.reports.period.shapes import MOST_ITEMS, ReportAction, ReportOutcome
 
+SIGN_IN = "sign in"
 ABOUT_ACCESS = Q(kind__in=("users", "tokens", "grants"))
 # Hosts and the console do these by the thousand, and nobody decided any of them.
 _ROUTINE = Q(action="register node") | Q(via=SYSTEM.via, action__in=("add balancer members", "remove balancer members"))
