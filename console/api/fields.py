@@ -8,7 +8,6 @@ from rest_framework import serializers
 from console.kinds.base import MAX_VALUES
 from console.kinds.known_values import require_sources
 from console.models.clusters import Cluster
-
 from console.serializers.fields import Named as Named
 
 

@@ -103,14 +103,14 @@ class AppInstances(serializers.Serializer[Any]):
 
 class AppMount(serializers.Serializer[Any]):
     name = serializers.CharField(source="mount")
-    volume = serializers.IntegerField(source="mount.volume_id", allow_null=True, help_text="Null if none or several fit.")
+    volume = serializers.IntegerField(source="mount.volume_id", allow_null=True, help_text="Null unless just one fits.")
     location = serializers.SerializerMethodField(help_text="Where the volume is, as in `attached to a`.")
     away = serializers.CharField(help_text="Where the app is without it, as in `runs on b`. Blank if nowhere.")
     current = serializers.BooleanField(source="is_current", help_text="False if the app only last mounted it.")
     origins = serializers.CharField()
     driver = serializers.CharField(source="mount.driver")
     can_be_taken_back = serializers.BooleanField()
-    candidates = serializers.SerializerMethodField(help_text="The ids of the first volumes that an ambiguous name fits.")
+    candidates = serializers.SerializerMethodField(help_text="The first volumes that an ambiguous name fits, by id.")
 
     def get_location(self, line: MountLine) -> str | None:
         return locate(line.mount.volume).phrase if line.mount.volume else None

@@ -51,7 +51,9 @@ class _Holders:
         if name.startswith("the group "):
             holder = _Holder(name.removeprefix("the group "), "group")
         else:
-            holder = _Holder(name.removeprefix("the cluster "), "cluster" if name.startswith("the cluster ") else "user")
+            holder = _Holder(
+                name.removeprefix("the cluster "), "cluster" if name.startswith("the cluster ") else "user"
+            )
         self.by_name[name].append(holder)
         return holder
 

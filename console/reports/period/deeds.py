@@ -34,7 +34,9 @@ def actions_in_period(scope: ReportScope, namesakes: Namesakes) -> list[ReportAc
 
     oldest = Operation.objects.aggregate(at=Min("created_at"))["at"] or scope.now
     has_its_operation = Q(action__in=REQUESTS, detail__startswith="Operation ", at__gte=max(expired, oldest))
-    entries = list(entries_of(scope, scope.chosen).exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1])
+    entries = list(
+        entries_of(scope, scope.chosen).exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1]
+    )
     told = {each.pk for each in operations}
     actions = [_of_operation(each, namesakes) for each in operations]
     actions += [of_entry(each, namesakes) for each in entries if tell_action(each, "").operation not in told]

@@ -99,7 +99,9 @@ def _paused(scope: ReportScope, sources: list[Source]) -> Iterator[ReportStandin
     newest = entries.values("kind", "object_id").annotate(newest=Max("pk")).values("newest")
     last = {(each.kind, each.object_id): each for each in AuditEntry.objects.filter(pk__in=newest)}
     for row, noun in rows:
-        found = ReportStanding(kind=row.KIND, id=row.pk, what=f"{noun} {row}", url=row.get_absolute_url(), state="paused")
+        found = ReportStanding(
+            kind=row.KIND, id=row.pk, what=f"{noun} {row}", url=row.get_absolute_url(), state="paused"
+        )
         if (entry := last.get((row.KIND, row.pk))) and entry.action != "resume":
             found.by, found.since = entry.actor, entry.at
         yield found

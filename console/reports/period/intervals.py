@@ -43,7 +43,9 @@ class Watch:
 
     def _before(self, moment: datetime) -> timedelta:
         begun = bisect_right(self._starts, moment)
-        return self._sums[begun] - (max(self._stretches[begun - 1][1] - moment, timedelta(0)) if begun else timedelta(0))
+        return self._sums[begun] - (
+            max(self._stretches[begun - 1][1] - moment, timedelta(0)) if begun else timedelta(0)
+        )
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """Puts a report into words, once, so that its page and its Markdown say the same."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
+from console.history.audit import SYSTEM
 from console.models.findings import Severity
 from console.reports.period import shapes
 from console.reports.period.shapes import Report, ReportCause, ReportFinding
@@ -92,12 +93,16 @@ def _left_out(count: int) -> str:
     return f"{count - SHOWN:,} more of these are in the JSON." if count > SHOWN else ""
 
 
-def _tally(counts: Iterable[tuple[str, int]]) -> str:
-    return ", ".join(f"{title} ({count:,})" for title, count in counts)
+def _is_minor(cause: ReportCause) -> bool:
+    return cause.severity == Severity.LOW and not (cause.effects or cause.note)
 
 
 def _minor(words: str, causes: Sequence[ReportCause]) -> str:
-    return f"{words}: {_tally(Counter(each.title for each in causes).most_common())}." if causes else ""
+    subjects: dict[str, list[str]] = defaultdict(list)
+    for cause in causes:
+        subjects[cause.title].append(cause.subject)
+    groups = "; ".join(f"{title} ({some_of(names, 3)})" for title, names in sorted(subjects.items()))
+    return groups and f"{words}: {groups}."
 
 
 def _split(rows: Iterable[T], test: Callable[[T], object]) -> tuple[list[T], list[T]]:
@@ -124,7 +129,7 @@ class _Wording:
     def inherited(self) -> Section:
         held = self.report.inherited
         aside, unhandled = _split(held.open, lambda each: each.handled_by or each.silence or each.planned_by)
-        minor, pressing = _split(unhandled, lambda each: each.severity == Severity.LOW and not each.note)
+        minor, pressing = _split(unhandled, _is_minor)
         standing = {
             "Running": held.running,
             "Paused": held.paused,
@@ -172,7 +177,7 @@ class _Wording:
 
     def problems(self) -> Section:
         causes = self.report.problems
-        minor, told = _split(causes, lambda each: each.severity == Severity.LOW and not each.effects)
+        minor, told = _split(causes, _is_minor)
         effects = sum(sum(each.effect_counts.values()) for each in causes)
         lead = f"{counted(len(causes), 'problem')}, with {counted(effects, 'effect')}." if causes else "None is known."
         # A cut must take the mildest, not the newest.
@@ -201,7 +206,10 @@ class _Wording:
 
     def apps(self) -> Section:
         apps = self.report.apps
-        below, at_zero = sum(bool(app.seconds_below_minimum) for app in apps), sum(bool(a.seconds_at_zero) for a in apps)
+        below, at_zero = (
+            sum(bool(app.seconds_below_minimum) for app in apps),
+            sum(bool(a.seconds_at_zero) for a in apps),
+        )
         lead = f"{counted(below, 'app')} seen below the minimum that held at the time, and {at_zero:,} at zero."
         has_unknown = any(app.seconds_unknown for app in apps[:SHOWN])
         columns = ["App", "Below minimum", "At zero", *["Short, not watched"] * has_unknown, "Fewest", "When"]
@@ -223,7 +231,7 @@ class _Wording:
 
     def actions(self) -> Section:
         actions = self.report.actions
-        people = some_of(sorted({each.by for each in actions}), 10)
+        people = some_of(sorted({"Moorage" if each.by == SYSTEM.name else each.by for each in actions}), 10)
         lead = f"{counted(len(actions), 'action')}, by {people}." if actions else "Nobody did anything."
         lead += " Outcomes are as of now." if any(each.operation for each in actions) else ""
         return Section("actions", "Who did what, and why", lead, [self.newest("", actions)])
@@ -238,9 +246,12 @@ class _Wording:
         item = Item(self.time(each.at, "%H:%M:%S"), "", [Span(before), Span(name, each.url, True), Span(after)])
         if operation := each.operation:
             item.state, ended = word_of(work_word(operation.state)), operation.finished_at
-            took = ended and f"Ended at {self.time(ended, '%H:%M:%S')}, after {lasting((ended - each.at).total_seconds())}."
+            took = (
+                ended
+                and f"Ended at {self.time(ended, '%H:%M:%S')}, after {lasting((ended - each.at).total_seconds())}."
+            )
             item.details = [f"Reason: {each.reason}" if each.reason else "No reason was given."]
-            item.details.append(f"{took or 'Not finished.'} {operation.text}".strip())
+            item.details.append(f"{ending}, after {took}. {operation.text}".strip())
         elif each.reason:
             item.details = [each.reason]
         return item
@@ -276,5 +287,6 @@ def _with_effects(cause: ReportCause, item: Callable[[ReportFinding], Item]) -> 
     found = item(cause)
     found.inside = [item(each) for each in cause.effects[:SHOWN_EFFECTS]]
     if (count := sum(cause.effect_counts.values())) > SHOWN_EFFECTS:
-        found.more = f"{counted(count, 'effect')} in all: {_tally(cause.effect_counts.items())}."
+        tally = ", ".join(f"{title} ({number:,})" for title, number in cause.effect_counts.items())
+        found.more = f"{counted(count, 'effect')} in all: {tally}."
     return found

@@ -41,7 +41,7 @@ def problems_in_period(scope: ReportScope) -> list[ReportCause]:
     scope.kept_from(
         scope.events_from,
         "problems",
-        "Before {}, a problem has only its last cause and severity, so an effect that outlasted its cause stands alone.",
+        "Before {}, a problem has only its last cause and severity: one that outlasted its cause stands alone.",
     )
     if scope.start == scope.end:
         return []

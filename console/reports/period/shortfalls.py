@@ -156,7 +156,10 @@ def _gaps(
         blind[owner].append((opened_at, gone_at or end))
     gaps = {}
     for cluster in scope.clusters:
-        times = [*seen[cluster.pk], *filter(None, [cluster.last_success, None if cluster.tasks_in_doubt else scope.now])]
+        times = [
+            *seen[cluster.pk],
+            *filter(None, [cluster.last_success, None if cluster.tasks_in_doubt else scope.now]),
+        ]
         unseen = gaps_in(watched_stretches(times, scope.now), start, end)
         gaps[cluster.pk] = list(_merged([*unseen, *blind[cluster.pk]], start, end))
     return gaps

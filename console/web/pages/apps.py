@@ -1,7 +1,6 @@
 """The list of apps, and one app's page."""
 
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -17,9 +16,7 @@ from console.kinds.apps import APPS
 from console.kinds.base import Field
 from console.links import list_url
 from console.models.apps import App
-from console.models.clouds import Volume
 from console.models.clusters import Cluster
-from console.models.findings import Finding
 from console.models.mesos import Framework, Task
 from console.models.routes import Route
 from console.models.silences import active_silences

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -14,7 +13,6 @@ from console.errors import Refused
 from console.history.namesakes import Namesakes
 from console.history.subjects import find_subject, tracked_models
 from console.kinds import kinds_hidden_from
-from console.kinds.filters import equals, parse_integer, parse_time
 from console.models.history import Note
 from console.models.users import User
 from console.reports import timeline
