@@ -1,4 +1,4 @@
-"""Twelve on-call jobs, each from the overview and within its budget of clicks. docs/runbooks.md tells them to people.
+"""The on-call jobs, each from the overview and within its budget of clicks. docs/runbooks.md tells them to people.
 
 The browser itself counts every press of the mouse. Typing is free.
 """
@@ -204,3 +204,19 @@ def test_12_go_from_an_address_or_part_of_an_id_to_a_page_to_share(home, demo, b
     shows(colleague.locator("#notes"), "Paged for this at 03:00")
     expect(colleague.get_by_role("button", name="Add note")).to_have_count(0)
     colleague.context.close()
+
+
+def test_13_learn_what_the_last_shift_left(home, demo):
+    silence = demo.must("silence", "add", "--for", "1h", "--kind", "shared_host_name", "--reason", "Renaming tonight")
+    with within(home, clicks=1):
+        home.get_by_role("link", name="Shift handover").click()
+        shows(card(home, "What you inherit"), "As of now", "Silences", "Reason: Renaming tonight")
+        shows(card(home, "Problems in the period"), "Node not ready: data-01")
+        shows(card(home, "Apps below their minimum"), "orders-db")
+        shows(card(home, "Who did what, and why"), "Renaming tonight")
+    with home.expect_download() as download:
+        home.get_by_role("link", name="Markdown").click()
+    assert "Reason: Renaming tonight" in download.value.path().read_text()
+    home.emulate_media(media="print")
+    expect(home.get_by_role("navigation", name="Main")).to_be_hidden()
+    demo.must("silence", "end", silence.split()[-1])

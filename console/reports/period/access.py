@@ -50,10 +50,10 @@ class _Holders:
                 return holder
         if name.startswith("the group "):
             holder = _Holder(name.removeprefix("the group "), "group")
+        elif name.startswith("the cluster "):
+            holder = _Holder(name.removeprefix("the cluster "), "cluster")
         else:
-            holder = _Holder(
-                name.removeprefix("the cluster "), "cluster" if name.startswith("the cluster ") else "user"
-            )
+            holder = _Holder(name, "user")
         self.by_name[name].append(holder)
         return holder
 

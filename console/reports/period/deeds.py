@@ -65,6 +65,7 @@ def of_entry(entry: AuditEntry, namesakes: Namesakes) -> ReportAction:
         action=entry.action,
         text=f"{sentence}.",
         subject=sentence.name,
+        where="" if entry.kind in ("clusters", "clouds", "grants") else entry.cluster or entry.cloud,
         url=f"/go/{entry.kind}/{entry.object_id}/" if has_page else "",
         reason=detail,
     )

@@ -43,9 +43,8 @@ class Watch:
 
     def _before(self, moment: datetime) -> timedelta:
         begun = bisect_right(self._starts, moment)
-        return self._sums[begun] - (
-            max(self._stretches[begun - 1][1] - moment, timedelta(0)) if begun else timedelta(0)
-        )
+        last_end = self._stretches[begun - 1][1] if begun else moment
+        return self._sums[begun] - max(last_end - moment, timedelta(0))
 
 
 @dataclass

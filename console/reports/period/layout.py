@@ -194,7 +194,7 @@ class _Wording:
                 words = [f", still open after {lasting(each.seconds)}."]
             words += ["It began before the period."] if each.opened_at < self.report.start else []
             words += ["It closed after the period."] if each.closed_at and each.closed_at > self.report.end else []
-            words += [f"It had come back: time {each.occurrence:,}."] if each.occurrence > 1 else []
+            words += [f"It came back: this is occurrence {each.occurrence:,}."] if each.occurrence > 1 else []
             words += [f"Planned by operation {each.planned_by}."] if each.planned_by else []
             if cause.closed_at and (each.closed_at or self.report.made_at) > cause.closed_at + _LINGERS:
                 words.append("It outlasted this cause.")
@@ -206,10 +206,8 @@ class _Wording:
 
     def apps(self) -> Section:
         apps = self.report.apps
-        below, at_zero = (
-            sum(bool(app.seconds_below_minimum) for app in apps),
-            sum(bool(a.seconds_at_zero) for a in apps),
-        )
+        below = sum(bool(app.seconds_below_minimum) for app in apps)
+        at_zero = sum(bool(app.seconds_at_zero) for app in apps)
         lead = f"{counted(below, 'app')} seen below the minimum that held at the time, and {at_zero:,} at zero."
         has_unknown = any(app.seconds_unknown for app in apps[:SHOWN])
         columns = ["App", "Below minimum", "At zero", *["Short, not watched"] * has_unknown, "Fewest", "When"]
@@ -246,10 +244,8 @@ class _Wording:
         item = Item(self.time(each.at, "%H:%M:%S"), "", [Span(before), Span(name, each.url, True), Span(after)])
         if operation := each.operation:
             item.state, ended = word_of(work_word(operation.state)), operation.finished_at
-            took = (
-                ended
-                and f"Ended at {self.time(ended, '%H:%M:%S')}, after {lasting((ended - each.at).total_seconds())}."
-            )
+            took = lasting(((ended or self.report.made_at) - each.at).total_seconds())
+            ending = f"Ended at {self.time(ended, '%H:%M:%S')}" if ended else "Not finished"
             item.details = [f"Reason: {each.reason}" if each.reason else "No reason was given."]
             item.details.append(f"{ending}, after {took}. {operation.text}".strip())
         elif each.reason:
