@@ -1,14 +1,18 @@
 """Grants the operator role on one cluster or cloud, and takes it back."""
 
+from collections.abc import Collection
+
+from django.conf import settings
 from django.db.models import QuerySet
 
 from console.errors import NotFound, Refused
 from console.history import audit, changes
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
-from console.models.grants import MAX_GROUP_LENGTH, StoredGrant, all_grants
+from console.models.grants import MAX_GROUP_LENGTH, Membership, StoredGrant, all_grants, grants_of
 from console.models.users import Role, User
 from console.rights import Actor, require
+from console.words import counted
 from providers.text import clean
 
 Holder = User | str
@@ -39,6 +43,45 @@ def remove_grant(grant: StoredGrant, actor: Actor) -> bool:
     require(actor, Role.ADMIN)
     with audit.acting(actor):
         return bool(end_grants(all_grants().filter(pk=grant.pk), actor))
+
+
+def set_grants(user: User, wanted: Collection[tuple[str, Cluster | Cloud]], actor: Actor) -> None:
+    """Leave the user with just these grants of their own, each a role and a source."""
+    require(actor, Role.ADMIN)
+    with audit.acting(actor):
+        kept = [add_grant(user, role, source, actor)[0].pk for role, source in wanted]
+        end_grants(all_grants().filter(user=user).exclude(pk__in=kept), actor)
+
+
+def give(holder: Holder, role: str, source: Cluster | Cloud, actor: Actor) -> str:
+    """`add_grant`, for a person: says what was done, and why it may make no difference."""
+    grant, is_new = add_grant(holder, role, source, actor)
+    done = f"Granted {role} on {grant.place} to {grant.holder}."
+    return f"{done if is_new else f'There is already a grant of {grant}.'} {_reach(holder)}".strip()
+
+
+def take_back(grant: StoredGrant, actor: Actor) -> str:
+    """`remove_grant`, for a person: says what was done, and whether the user may still operate the source."""
+    if not remove_grant(grant, actor):
+        return f"The grant of {grant} had already been taken back."
+    done, user = f"Took back {grant.role} on {grant.place} from {grant.holder}.", grant.user
+    if user and user.is_operator:
+        return f"{done} They still operate it, as an {user.role}."
+    if user and (other := grants_of(user).filter(cluster=grant.cluster, cloud=grant.cloud).first()):
+        return f"{done} They still operate it, through {other.holder}."
+    return done
+
+
+def _reach(holder: Holder) -> str:
+    if isinstance(holder, User):
+        if not holder.is_active:
+            return "It applies once they are enabled."
+        return f"As an {holder.role} they already operate everything." if holder.is_operator else ""
+    if members := Membership.objects.filter(group=holder).count():
+        return f"It had {counted(members, 'member')} at their last sign-in."
+    if not settings.OIDC_ISSUER:
+        return "Single sign-on is not set up, so nobody is in that group."
+    return "Nobody has signed in with that group yet: check its spelling and case."
 
 
 def end_grants(grants: QuerySet[StoredGrant], actor: Actor, why: str = "") -> int:

@@ -1,4 +1,4 @@
-"""Turns the claims of an OIDC sign-in into a user with a role."""
+"""Turns the claims of an OIDC sign-in into a user with a role and groups."""
 
 import re
 from collections.abc import Mapping
@@ -7,18 +7,24 @@ from typing import Any
 from django.conf import settings
 
 from console.accounts import tokens
+from console.accounts.grants import is_group_name
 from console.accounts.users import add_user
 from console.errors import Refused
 from console.history import audit
 from console.history.audit import SYSTEM
+from console.models.grants import Membership, StoredGrant
 from console.models.users import Role, User
 from providers.text import clean
+
+MOST_GROUPS = 1000
+"""How many of a user's groups are remembered. Those that hold a grant come first."""
 
 
 def user_for(claims: Mapping[str, Any]) -> User:
     """Return the user for a single sign-on's claims, or refuse one who is disabled or whose groups give no role.
 
-    The user is created at the first sign-in, and given the role of their groups at each one.
+    The user is created at the first sign-in, and given the role of their groups at each one. A group's grant admits
+    nobody: whoever is let in reads everything, and the settings alone say who that is.
     """
     identity, role = f"{claims['iss']} {claims['sub']}", role_for(claims)
     if clean(identity, 1000) != identity:
@@ -39,7 +45,14 @@ def user_for(claims: Mapping[str, Any]) -> User:
             audit.record(SYSTEM, "change role", user, f"From {user.role} to {role}, by their groups.")
             user.role = role
             user.save(update_fields=["role"])
+        if user:
+            _remember_groups(user, _groups(claims) if role else set(), withheld=_groups_withheld(claims))
     if not (user and role):
+        if granted := _groups(claims) & _groups_with_grants():
+            raise Refused(
+                f"Your group {min(granted)} has a grant here, but is not among the groups that may use this console. "
+                "Ask an admin to add it to MOORAGE_OIDC_VIEWER_GROUPS."
+            )
         raise Refused("You are in none of the groups that may use this console. Ask an admin.")
     if not user.is_active:
         raise Refused("Your account here has been disabled. Ask an admin.")
@@ -48,9 +61,33 @@ def user_for(claims: Mapping[str, Any]) -> User:
 
 def role_for(claims: Mapping[str, Any]) -> str | None:
     """The highest role that one of the groups gives. The group `*` stands for everyone."""
-    found = _groups_claim(claims)
-    groups = {"*", *(group for group in (found if isinstance(found, list) else [found]) if isinstance(group, str))}
+    groups = {"*", *_groups(claims)}
     return next((role for role in reversed(Role.values) if groups & set(settings.OIDC_GROUPS[role])), None)
+
+
+def _groups(claims: Mapping[str, Any]) -> set[str]:
+    found = _groups_claim(claims)
+    return {group for group in (found if isinstance(found, list) else [found]) if isinstance(group, str)}
+
+
+def _groups_with_grants() -> set[str]:
+    return set(StoredGrant.objects.filter(user=None).values_list("group", flat=True))
+
+
+def _remember_groups(user: User, groups: set[str], withheld: bool) -> None:
+    """Store the user's groups, and audit a change that gains or loses them a grant.
+
+    A name that no grant could have is dropped, never tidied: tidied, it might be another group's.
+    """
+    granted = _groups_with_grants()
+    now = set(sorted(filter(is_group_name, groups), key=lambda name: (name not in granted, name))[:MOST_GROUPS])
+    before = set(user.memberships.values_list("group", flat=True))
+    user.memberships.filter(group__in=before - now).delete()
+    Membership.objects.bulk_create(Membership(user=user, group=name) for name in now - before)
+    moves = {"Gained": (now - before) & granted, "Lost": (before - now) & granted}
+    if said := [f"{verb} the grants of {', '.join(sorted(names))}." for verb, names in moves.items() if names]:
+        why = " The sign-in provider left the groups out." if withheld else ""
+        audit.record(SYSTEM, "change groups", user, " ".join(said) + why)
 
 
 def _groups_claim(claims: Mapping[str, Any]) -> object:

@@ -80,7 +80,8 @@ def _check_user(user: User, actor: Actor, scope: str, cluster: Cluster | None) -
     if user.username != actor.name:
         require(actor, Role.ADMIN, refusal="Only an admin may make a token for another user.")
     elif scope == TokenScope.ROUTES:
-        refusal = "The scope routes reads password hashes, so it takes the operator role to make one."
+        where = f"on {cluster}" if cluster else "on its cluster, or everywhere if it names none"
+        refusal = f"The scope routes reads password hashes, so it takes the operator role {where}."
         require(actor, Role.OPERATOR, *filter(None, [cluster]), refusal=refusal)
     if not user.is_active:
         raise Refused(f"The user {user.username} is disabled.")

@@ -15,17 +15,19 @@ _WHAT_STOPS: dict[str, str] = {
 
 def effects_of_revoking(tokens: Iterable[Token]) -> list[Effect]:
     """A warning for each token that works, and has been used."""
-    return [
-        Effect(
-            "routes" if token.scope_name == TokenScope.ROUTES else "other",
-            f"revoke {token.pk}",
-            f"The token {token} was used {_ago(token.last_used_at)}. "
-            + _WHAT_STOPS.get(token.scope_name, "Whatever uses it is locked out.")
-            + " Revoking cannot be undone.",
-        )
-        for token in tokens
-        if not token.refusal and token.last_used_at
-    ]
+    in_use = (token for token in tokens if not token.refusal and token.last_used_at)
+    return [describe_loss(token, "Revoking cannot be undone.") for token in in_use]
+
+
+def describe_loss(token: Token, remark: str) -> Effect:
+    """What follows when a token that is in use stops working."""
+    assert token.last_used_at
+    stops = _WHAT_STOPS.get(token.scope_name, "Whatever uses it is locked out.")
+    return Effect(
+        "routes" if token.scope_name == TokenScope.ROUTES else "other",
+        f"revoke {token.pk}",
+        f"The token {token} was used {_ago(token.last_used_at)}. {stops} {remark}",
+    )
 
 
 def _ago(moment: datetime) -> str:

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from console.links import list_url
 from console.models.base import Tracked
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
@@ -44,6 +45,9 @@ class StoredGrant(Tracked):
 
     def __str__(self) -> str:
         return f"{self.role} on {self.place} for {self.holder}"
+
+    def get_absolute_url(self) -> str:
+        return list_url(self.KIND, id=self.pk)
 
     @property
     def source(self) -> Cluster | Cloud:

@@ -81,6 +81,7 @@ DEEDS = {
     "remove user": "removed {it}",
     "add grant": "added {it}",
     "remove grant": "took back {it}",
+    "change groups": "noted a change in the groups of {it}",
     "create token": "created {it}",
     "revoke token": "revoked {it}",
     "rotate key": "rotated the encryption key",

@@ -329,6 +329,7 @@ WORDING = {
         },
         bookkeeping="given_to_viewer digest prefix cluster_id made_by",
     ),
+    "grants": Wording("{it} was added", "{it} was taken back", bookkeeping="user_id cluster_id cloud_id granted_by"),
     "resource-types": Wording(
         "{it} was added", "{it} was removed", {"schema_text": _always("The schema of {it} changed")}
     ),

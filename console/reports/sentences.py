@@ -7,7 +7,7 @@ from console.history.subjects import tracked_models
 _NAME_LENGTH = 80
 _NOUNS = {"channels": "channel", "resources": "record", "resource-types": "record type", "users": "user"}
 # Their names are phrases of their own.
-_QUOTED = ("findings", "operations")
+_QUOTED = ("findings", "operations", "grants")
 # Their names, such as "Rollout 3", say what they are.
 _NUMBERED = ("rollouts", "silences")
 

@@ -9,6 +9,7 @@ from console.accounts.tokens import revoke_token
 from console.errors import Conflict, Refused
 from console.history import audit, changes
 from console.models.balancers import Balancer
+from console.models.grants import StoredGrant, all_grants
 from console.models.notifications import Channel
 from console.models.operations import UNFINISHED, Operation
 from console.models.restores import RestoreHold
@@ -30,6 +31,8 @@ class Pending:
     """How many problems each active channel has not been told of. An Alertmanager always gets what is open."""
     balancers: list[Balancer]
     users: list[User]
+    grants: list[StoredGrant]
+    """They apply already, though some may have been taken back since the backup."""
 
 
 def pending(actor: Actor) -> Pending:
@@ -46,6 +49,7 @@ def pending(actor: Actor) -> Pending:
         {channel: len(unsent(channel, version)) for channel in active if not channel.is_alertmanager},
         list(Balancer.objects.filter(paused=False).select_related("cluster").order_by("pk")),
         list(User.objects.filter(is_active=True).order_by("username")),
+        list(all_grants()),
     )
 
 

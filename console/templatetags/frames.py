@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from console.config import logs
 from console.history.namesakes import Namesakes
 from console.models.base import Tracked
+from console.models.grants import all_grants, grants_of
 from console.models.history import Note
 from console.models.sources import Source
 from console.models.users import Role, User, role_allows
@@ -23,12 +24,14 @@ from console.web import navigation
 from console.web.access import may_open, user_of
 from console.web.pulse import pulse_parts
 from console.web.switcher import Switcher, switcher_of
+from console.words import counted
 
 register = template.Library()
 
 SHOWN_RUNS = 8
 SHOWN_ENTRIES = 12
 SHOWN_NOTES = 20
+_SHOWN_GRANTS = 20
 
 
 register.simple_tag(logs.request_id)
@@ -98,6 +101,24 @@ def notes_card(context: RequestContext, subject: object) -> dict[str, Any]:
         for note in notes:
             note.author = namesakes.label(note.author, note.at)
     return {"subject": subject, "notes": notes, "user": context.request.user}
+
+
+@register.inclusion_tag("grants/operators.html", takes_context=True)
+def operators_card(context: RequestContext, source: Source) -> dict[str, Any]:
+    noun, request = str(source._meta.model_name), context.request
+    grants = list(all_grants().filter(**{noun: source}))
+    users = sum(bool(grant.user and grant.user.is_active) for grant in grants)
+    counts = {"user": users, "group": sum(bool(grant.group) for grant in grants)}
+    granted = " and ".join(counted(count, word) for word, count in counts.items() if count)
+    shown = {"grants": grants[:_SHOWN_GRANTS], "total": len(grants), "granted": granted}
+    return {"source": source, "noun": noun, "request": request, "user": request.user, **shown}
+
+
+@register.inclusion_tag("grants/held.html", takes_context=True)
+def grants_card(context: RequestContext, person: User) -> dict[str, Any]:
+    groups = sorted(person.memberships.values_list("group", flat=True)) if person.oidc_identity else []
+    shown = {"person": person, "grants": list(grants_of(person)), "groups": groups}
+    return {"request": context.request, "user": context.request.user, **shown}
 
 
 @register.inclusion_tag("parts/chain.html")

@@ -35,6 +35,7 @@ class Command(MoorageCommand):
             ],
             "Balancers whose members are changed again": [f"{each}, for {each.cluster}" for each in found.balancers],
             "Users who can already sign in": [f"{user} ({user.role})" for user in found.users],
+            "Grants that already apply": [str(grant) for grant in found.grants],
         }
         self.stdout.write(f"The backup is from {found.hold.backup_made_at:%Y-%m-%d %H:%M} UTC.")
         for title, lines in sections.items():

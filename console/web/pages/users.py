@@ -1,14 +1,19 @@
 """Users, as admins manage them."""
 
+import re
+
 from django import forms
 from django.contrib import auth, messages
+from django.db.models import Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts import users
+from console.history import namesakes
 from console.kinds.users import USERS
+from console.models.grants import StoredGrant
 from console.models.history import AuditEntry
 from console.models.users import Role, User
 from console.web.access import actor_of, requires
@@ -40,9 +45,17 @@ def user_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "person": person,
         "roles": Role.values,
         "tokens": person.tokens.select_related("cluster").order_by("-pk"),
-        "changes": AuditEntry.objects.filter(kind=User.KIND, object_id=pk).order_by("-pk")[:SHOWN_ACTIONS],
+        "changes": _changes_to(person).order_by("-pk")[:SHOWN_ACTIONS],
     }
     return render(request, "users/detail.html", context)
+
+
+def _changes_to(person: User) -> QuerySet[AuditEntry]:
+    """The entries about the user and their own grants. An ended grant is known only by its name."""
+    removals = AuditEntry.objects.filter(kind=User.KIND, action=namesakes.REMOVAL, name=person.username)
+    grants = Q(kind=StoredGrant.KIND, name__regex=rf"^\w+ on the \w+ \S+ for {re.escape(person.username)}$")
+    grants &= Q(pk__gt=removals.aggregate(last=Max("pk"))["last"] or 0)
+    return AuditEntry.objects.filter(Q(kind=User.KIND, object_id=person.pk) | grants)
 
 
 @requires(Role.ADMIN)
