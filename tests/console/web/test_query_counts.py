@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from console.accounts import tokens
+from console.accounts import grants, tokens
 from console.history import audit, notes
 from console.models.apps import App
 from console.models.clouds import Volume
@@ -39,7 +39,9 @@ def add_data(shop, store_cloud, round_name, count):
             shop.mesos.launch(f"data-{name}", host.agent, labels={"traefik.enable": "true"}, framework=name, cpus=0.01)
         add_cluster({"name": name}, audit.SYSTEM)
         store_cloud(shop.cloud, name=name, paused=True)
-        tokens.create_token(User.objects.create_user(name), audit.SYSTEM)
+        tokens.create_token(user := User.objects.create_user(name), audit.SYSTEM)
+        for holder, source in ((user, shop.cluster), (user, shop.cluster.cloud), (name, shop.cluster)):
+            grants.add_grant(holder, "operator", source, audit.SYSTEM)
     for _ in range(count):
         shop.tick()
     for source in (shop.cluster.cloud, shop.cluster):
