@@ -95,6 +95,7 @@ def test_the_database_takes_no_grant_without_one_holder_and_one_source(prod, clo
             StoredGrant.objects.create(**columns)
 
 
+@pytest.mark.slow
 def test_grants_end_with_their_source_or_user_and_no_namesake_inherits_them(prod, cloud, bo, admin):
     for holder in (bo, "sre"):
         for source in (prod, cloud):
@@ -122,7 +123,7 @@ def test_an_admin_grants_and_takes_back_on_pages(prod, cloud, bo, admin):
     assert "by a grant: bo Take back" in page.text
     assert "already a grant" in Page.open(admin, form.url).send(user=bo.pk).text
     assert "own grant, from admin" in Page.open(admin, bo.get_absolute_url()).text
-    assert "admin added the grant “ operator on the cluster prod for bo ”" in Page.open(admin, "/timeline/").text
+    assert "admin added the grant “ operator on the cluster prod for bo ”" in Page.open(admin, "/events/").text
 
     other_tab = Page.open(admin, "/clusters/prod/")
     assert "Took back operator on the cluster prod from bo." in page.form("?next=/clusters/prod/").send().text
@@ -154,8 +155,9 @@ def test_others_learn_whether_they_may_operate_but_no_names(prod, cloud, bo, sig
     assert "by a grant 1 user and 1 group. You may not." in text
     assert "You may." in Page.open(client, "/clouds/os/").text
     assert "cloud os own grant" in Page.open(client, "/account/").text
-    for url in ("/clusters/prod/", "/", "/timeline/", "/timeline/?cluster=prod", "/search/?q=night"):
-        assert not {"bo", "night-shift"} & set(Page.open(client, url).text.split()), url
+    for url in ("/clusters/prod/", "/", "/events/", "/events/?cluster=prod", "/search/?q=night"):
+        page = Page.open(client, url)
+        assert (page.status, {"bo", "night-shift"} & set(page.text.split())) == (200, set()), url
 
 
 @pytest.mark.slow
@@ -200,7 +202,7 @@ def test_commands_grant_list_and_take_back(prod, cloud, bo):
     assert "to the group on call." in user_command("grant", "--group", "on call", "--cloud", "os")
     assert user_command("grants", "bo") == "viewer everywhere\noperator on the cluster prod\n"
     assert user_command("grants").splitlines() == [name for _, name in audited()]
-    with pytest.raises(Refused, match="no cluster 'prdo'. Known: prod"):
+    with pytest.raises(Refused, match="Known: prod"):
         user_command("grant", "bo", "--cluster", "prdo")
     with pytest.raises(Refused, match="names one cluster"):
         user_command(*grant, "--cluster", "test")

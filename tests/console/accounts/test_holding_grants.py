@@ -75,7 +75,7 @@ def test_tokens_for_traefik_and_hosts_stop_with_the_grant(clusters, by_an_admin)
     RoutingStatus.objects.update_or_create(cluster=prod, defaults={"ready": True})
 
     def statuses():
-        host = {"hostname": "web-01", "addresses": ["10.0.0.1"]}
+        host = {"name": "web-01"}
         replies = routes.get("/api/v1/clusters/prod/traefik/"), register.post("/api/v1/clusters/prod/register/", host)
         return [200 if reply.status_code < 300 else reply.status_code for reply in replies]
 

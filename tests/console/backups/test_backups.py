@@ -114,6 +114,9 @@ def test_an_installation_moves_to_postgresql_and_back_unchanged(product, postgre
     product.must("cloud", "add", "dfw", "--config", config)
     product.must("cluster", "add", "prod", demo_world.mesos.endpoint, "--cloud", "dfw", "--domain", "shop.example")
     product.must("sync")
+    product.must("user", "add", "bo", "--role", "viewer")
+    product.must("user", "grant", "bo", "--cluster", "prod")
+    product.must("user", "grant", "--group", "sre", "--cloud", "dfw")
     product.must("backup", first := tmp_path / "first.gz")
     assert len(contents(first)["console_task"]) > 50
 
@@ -124,6 +127,7 @@ def test_an_installation_moves_to_postgresql_and_back_unchanged(product, postgre
     moved.must("restore", first)
     moved.must("backup", second := tmp_path / "second.gz")
     assert contents(second) == contents(first)
+    assert [(grant["user"], grant["group"]) for grant in moved.list("grants")] == [("bo", None), (None, "sre")]
 
     # The credentials still open, and new rows get new ids.
     demo_world.mesos.launch("after-the-move", demo_world.mesos.add_agent())
