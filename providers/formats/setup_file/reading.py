@@ -13,6 +13,7 @@ import msgspec
 
 from providers.errors import ConfigError
 from providers.formats.cloud_files import read_cloud_files
+from providers.formats.cloud_files.files import tidy
 from providers.formats.mesos_config import read_cloud_config
 from providers.formats.setup_file.parsing import Document, parse
 from providers.formats.setup_file.places import MAX_MISTAKES, Mistake, around, inside
@@ -76,7 +77,7 @@ def read_setup_file(path: str, environment: Mapping[str, str]) -> SetupFile:
         text = read_text(path)
     except ConfigError as error:
         raise ConfigError(str(error) if path in str(error) else f"{path}: {error}") from None
-    file = SetupFile(clean(path, 1000), parse(text))
+    file = SetupFile(clean(path, 1000), parse(tidy(text)))
     if (data := file.document.data) is None:
         return file
     problem = "The file must be a mapping of sections, such as `clusters:`."

@@ -102,7 +102,8 @@ def test_a_mistake_is_named_by_its_line_and_never_quoted(read, text, line, words
     assert "hunter2" not in repr(mistake)
 
 
-def test_empty_documents_and_pasted_spaces_are_passed_over(read):
+def test_empty_documents_and_what_pasting_adds_are_passed_over(read):
+    assert read("```yaml\na: b\n```\n").data == {"a": "b"}
     assert read("---\n---\na:\n\xa0\xa0-\xa0b:\xa0c\n...\n---\n").data == {"a": [{"b": "c"}]}
     assert read('{\n\t"a": [\n\t\t1\n\t]\n}').data == {"a": ["1"]}
 
