@@ -86,8 +86,8 @@ def _grant_settings(grant: StoredGrant) -> Values:
     return {"role": grant.role, "cluster" if grant.cluster_id else "cloud": grant.source.name}
 
 
-def _save_grant(stored: StoredGrant | None, values: Values, actor: Actor) -> StoredGrant:
-    return stored or grants.add_grant(values["holder"], values["role"], values["source"], actor)[0]
+def _save_grant(_: None, values: Values, actor: Actor) -> StoredGrant:
+    return grants.add_grant(values["holder"], values["role"], values["source"], actor)[0]
 
 
 _USER = Subject(
@@ -107,20 +107,25 @@ def match_users(run: Run, given: Any, passwords: Passwords) -> None:
         run.refuse("users", f"A set-up holds at most {MAX_PASSWORDS} passwords. Split it into several files.")
         return
     entries = run.named(_USER, "users", given, nested=["grants"], key=lambda name: _spelt(name).lower())
+    held = _held_grants()
     # New admins come before those who step down, or the last of those would be refused.
     for entry in sorted(entries, key=_may_step_down):
         name = _spelt(entry.values["name"])
         stored = User.objects.filter(username__iexact=name).first()
+        if stored:
+            entry.values["name"] = stored.username
         if (text := entry.values.pop("password", None)) and not (stored and passwords.is_current(text, stored)):
             entry.values["password"] = passwords.hashed(name, text)
         if stored and entry.values.get("oidc_identity") and entry.values.pop("role", stored.role) != stored.role:
             run.notes.append(f"{stored} keeps the role {stored.role}, which follows their groups.")
-        _match_grants(run, entry, run.match(entry, stored, f"user {stored or name}"))
+        user = run.match(entry, stored, f"user {stored or name}")
+        _match_grants(run, entry, user, held[stored.pk] if stored else [])
 
 
 def match_groups(run: Run, given: Any) -> None:
+    held = _held_grants()
     for entry in run.named(_GROUP, "groups", given, nested=["grants"]):
-        _match_grants(run, entry, entry.values["name"])
+        _match_grants(run, entry, entry.values["name"], held[entry.values["name"]])
 
 
 def _spelt(name: str) -> str:
@@ -131,31 +136,34 @@ def _may_step_down(entry: Entry) -> bool:
     return entry.values.get("role", Role.ADMIN) != Role.ADMIN or not entry.values.get("active", True)
 
 
-def _match_grants(run: Run, parent: Entry, holder: grants.Holder | None) -> None:
+def _held_grants() -> dict[int | str, list[StoredGrant]]:
+    """By the user's id, or the group's name."""
+    held: dict[int | str, list[StoredGrant]] = defaultdict(list)
+    for grant in sorted(all_grants(), key=str):
+        held[grant.user_id or grant.group].append(grant)
+    return held
+
+
+def _match_grants(run: Run, parent: Entry, holder: grants.Holder | None, held: list[StoredGrant]) -> None:
     """`holder` is None for a user who was refused, whose grants are only checked."""
     if "grants" not in parent.given:
         return
-    listed = []
+    unlisted = {(grant.role, grant.source): grant for grant in held}
     for place, given in run.entries(inside(parent.place, "grants"), parent.given["grants"]):
         entry = run.read(_GRANT, place, given)
         sources = {"cluster", "cloud"} & (entry.values.keys() | entry.doubted)
         if len(sources) != 1:
             run.refuse(place, "A grant names one cluster or one cloud. For both, write two.")
         elif run.require(entry, "role", *sources) and holder:
-            role, source = entry.values["role"], entry.values[sources.pop()]
-            if run.is_first(place, (parent.place, role, source)):
-                entry.values |= {"holder": holder, "source": source}
-                title = f"grant to {'the group ' * isinstance(holder, str)}{holder}"
-                listed.append(run.match(entry, grants.find_grant(holder, role, source), title))
-    if holder:
-        held = all_grants().filter(**{"group" if isinstance(holder, str) else "user": holder})
-        run.notes += [f"The grant of {grant} stays, though it is not listed." for grant in held if grant not in listed]
+            key = entry.values["role"], entry.values[sources.pop()]
+            if run.is_first(place, (parent.place, key)) and not unlisted.pop(key, None):
+                entry.values |= {"holder": holder, "source": key[1]}
+                run.match(entry, None, f"grant to {'the group ' * isinstance(holder, str)}{holder}")
+    run.notes += [f"The grant of {grant} stays, though it is not listed." for grant in unlisted.values()]
 
 
 def exported_accounts() -> dict[str, list[Values]]:
-    held: dict[int | str, list[Values]] = defaultdict(list)
-    for grant in sorted(all_grants(), key=str):
-        held[grant.user_id or grant.group].append(_grant_settings(grant))
+    held = {holder: list(map(_grant_settings, found)) for holder, found in _held_grants().items()}
     return {
         "users": [_user_settings(user) | {"grants": held.get(user.pk, [])} for user in User.objects.all()],
         "groups": [{"name": name, "grants": held[name]} for name in held if isinstance(name, str)],

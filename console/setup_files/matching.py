@@ -10,9 +10,10 @@ from django.db import transaction
 from console.db.validation import Invalid
 from console.effects.base import Effect
 from console.errors import Refused
+from console.models.sources import Source
 from console.rights import Actor
 from console.setup_files.checking import Checker, closest
-from console.setup_files.subjects import Subject, Values
+from console.setup_files.subjects import Secret, Subject, Values
 from providers.errors import ConfigError
 from providers.formats.setup_file.places import inside
 from providers.formats.setup_file.reading import FILE_FIELDS
@@ -108,6 +109,9 @@ class Run(Checker):
             name: before[name] if isinstance(before.get(name), str) and before[name].strip() == value else value
             for name, value in entry.values.items()
         }
+        # Most entries of most runs end here, which keeps the other writers' wait short.
+        if before and all(name in before and _is_same(value, before[name]) for name, value in values.items()):
+            return stored
         for _ in range(len(self.fields(subject))):
             if not before:
                 values |= {name: value for name, value in subject.stand_ins.items() if name in entry.doubted}
@@ -146,6 +150,12 @@ class Run(Checker):
             Change(entry.place, title, differing, stored if before else None, row, subject.is_previewed)
         )
         return row
+
+
+def _is_same(given: Any, stored: Any) -> bool:
+    if isinstance(given, list) and isinstance(stored, list):
+        return len(given) == len(stored) and all(map(_is_same, given, stored))
+    return stored in (given.name if isinstance(given, Source) else given, Secret(given))
 
 
 def _is_worth_showing(name: str, value: Any, given: Values) -> bool:

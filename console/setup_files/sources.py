@@ -152,8 +152,10 @@ def _match_hook(run: Run, entry: Entry, cluster: Cluster) -> None:
 
 
 def _match_balancers(run: Run, parent: Entry, cluster: Cluster) -> None:
+    if "balancers" not in parent.given:
+        return
     wanted = {}
-    for place, given in run.entries(inside(parent.place, "balancers"), parent.given.get("balancers")):
+    for place, given in run.entries(inside(parent.place, "balancers"), parent.given["balancers"]):
         entry = run.read(BALANCER, place, given)
         if not run.require(entry, "balancer_id", "port") or "cloud" in entry.doubted:
             continue
@@ -169,5 +171,4 @@ def _match_balancers(run: Run, parent: Entry, cluster: Cluster) -> None:
         moved = [other for other in bound if other[:2] == key[:2] and other not in wanted]
         stored = bound.pop(key, None) or (bound.pop(moved[0]) if len(moved) == 1 else None)
         run.match(entry, stored, f"balancer {key[1]} of {cluster}")
-    if "balancers" in parent.given:
-        run.notes += [f"The balancer {row} of {cluster} stays, though it is not listed." for row in bound.values()]
+    run.notes += [f"The balancer {row} of {cluster} stays, though it is not listed." for row in bound.values()]

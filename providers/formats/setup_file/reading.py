@@ -1,6 +1,7 @@
 """Reads a set-up file on the machine that has it, and resolves what only that machine knows: variables and paths."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -107,8 +108,14 @@ class _Resolver:
                     self._read_in(entry, key, place, self._cloud if section == "clouds" else self._cluster)
             for key in _PATH_FIELDS:
                 if isinstance(path := entry.get(key), str) and path.strip():
-                    entry[key] = str(self._folder / path.strip())
+                    entry[key] = self._full_path(path.strip())
         return data
+
+    def _full_path(self, path: str) -> str:
+        """Spelt the same from whatever folder the command is run, or a second run would change what is stored."""
+        if path.startswith("~/"):
+            path = f"{Path.home()}{path[1:]}"
+        return path if Path(path).is_absolute() else os.path.normpath(self._folder / path)
 
     def _spend(self, size: int) -> None:
         self._bytes += size
@@ -156,16 +163,17 @@ class _Resolver:
         given, at, plain = entry.pop(key), inside(place, key), key.removesuffix("_file")
         names = given if isinstance(given, list) and read_config == self._cloud and plain == "config" else [given]
         try:
-            if not names or not all(isinstance(name, str) and name for name in names):
+            # An error would quote the path, and so the secrets in a file's text that was given in its place.
+            if not names or not all(isinstance(name, str) and re.fullmatch(r"[^\n\"]{1,1000}", name) for name in names):
                 raise ConfigError("give the path of a file")
             if plain in entry:
                 raise ConfigError(f"give {plain} or {key}, not both")
             if self._unresolved & {at, inside(place, "entry"), *(inside(at, n) for n in range(len(names)))}:
                 self._unresolved.add(at)
                 return
-            paths = [self._folder / Path(name).expanduser() for name in names]
+            paths = [Path(self._full_path(name)) for name in names]
             values = read_config(entry, paths, at) if plain == "config" else {plain: read_text(paths[0])}
-        except (ConfigError, RuntimeError) as error:  # the second is for the ~ of an unknown user
+        except ConfigError as error:
             self._refuse(at, f"{str(error)[:1].upper()}{str(error)[1:]}.")
             self._unresolved.add(at)
             return

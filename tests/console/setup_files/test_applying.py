@@ -6,6 +6,7 @@ from io import StringIO
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.accounts import users
@@ -321,3 +322,21 @@ def test_of_two_runs_at_once_one_makes_the_changes():
     assert sorted((len(each.changes), each.mistakes) for each in outcomes) == [(0, []), (2, [])]
     assert sorted(AuditEntry.objects.values_list("action", flat=True)) == ["add cluster", "add user", "apply set-up"]
     assert Event.objects.filter(kind="clusters").count() == 1
+
+
+@pytest.mark.slow
+def test_an_entry_that_is_as_stored_costs_a_query_for_itself_and_for_each_name_in_it(db):
+    def queries(count):
+        clusters = [{"name": f"c{n}", "endpoint": "m:5050", "username": "bo", "password": "x"} for n in range(count)]
+        grants = [{"role": "operator", "cluster": "c0"}]
+        setup = {
+            "clusters": clusters,
+            "users": [{"name": f"u{n}", "role": "viewer", "grants": grants} for n in range(count)],
+        }
+        apply_setup(setup, SYSTEM)
+        with CaptureQueriesContext(connection) as captured:
+            assert apply_setup(setup, SYSTEM).changes == []
+        return len(captured)
+
+    few = queries(2)
+    assert queries(7) - few == 5 * 3

@@ -162,6 +162,18 @@ def test_a_file_that_cannot_be_used_is_a_mistake_of_its_field(read, tmp_path):
     ]
 
 
+def test_a_files_text_in_place_of_its_path_is_not_quoted(read):
+    document = read("clouds:\n- config_file: ${TEXT}", TEXT="[Global]\npassword = hunter2")
+    assert said(document) == [(2, "clouds[0].config_file", "Give the path of a file.")]
+
+
+def test_a_stored_path_is_the_same_from_any_folder(tmp_path, monkeypatch):
+    (tmp_path / "setup.yaml").write_text("clusters: [{token_file: ./token}]")
+    (tmp_path / "inner").mkdir()
+    monkeypatch.chdir(tmp_path / "inner")
+    assert read_setup_file("../setup.yaml", {}).document.data == {"clusters": [{"token_file": f"{tmp_path}/token"}]}
+
+
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 30}]\n" for n in range(8))
 MERGE_BOMB = "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 30}]}}\n" for n in range(40))
 LADDER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(100))
