@@ -36,6 +36,7 @@ PARTS = {
     **on_each_database("history", "history:run"),
     **on_each_database("large", "sync:run_large"),
     **on_each_database("removal", "removal:run"),
+    **on_each_database("report", "report:run"),
     **on_each_database("rollout-nodes", "rollout:run_nodes"),
     **on_each_database("rollout-preview", "rollout:run_preview"),
     **on_each_database("stream", "stream:run"),

@@ -18,7 +18,7 @@ SKIPPED = re.compile(
     f"{NOT_PAGES.pattern}|^/admin/|/sandbox/|/-/|/(add|edit|remove|delete|password|pin|retire|settings)/"
 )
 # These work something out over the whole cluster. They are reported, but are no list, detail or search page.
-UNLIMITED = re.compile(r"^/(capacity|maintenance)/|/(attach|move)/")
+UNLIMITED = re.compile(r"^/(capacity|maintenance|report)/|/(attach|move)/")
 
 
 def run(bench):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from console.history.namesakes import Namesakes
@@ -81,7 +82,11 @@ def _note_reach(scope: ReportScope, period: Period) -> None:
     if period.end > scope.now + _ABOUT_NOW or period.start >= scope.now:
         text = f"The period reaches into the future. Every part stops at {scope.time(scope.now)}."
         scope.limits.append(ReportLimit("period", "future", text))
-    removals = AuditEntry.objects.filter(action__in=("remove cluster", "remove cloud"), at__gte=period.start)
-    if names := sorted(set(removals.values_list("name", flat=True))):
+    losses = Q(action__in=("remove cluster", "remove cloud")) | Q(action="restore", kind="")
+    entries = list(AuditEntry.objects.filter(losses, at__gte=period.start).values_list("kind", "name", "at"))
+    if names := sorted({name for kind, name, _ in entries if kind}):
         text = f"The problems and apps of {some_of(names)} are missing: they went when that was removed."
         scope.limits.append(ReportLimit("period", "removed", text))
+    if restores := [scope.time(at) for kind, _, at in entries if not kind]:
+        text = f"The console was restored at {some_of(restores)}. What came between the backup and then is missing."
+        scope.limits.append(ReportLimit("period", "not_kept", text))

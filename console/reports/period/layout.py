@@ -138,7 +138,7 @@ class _Wording:
             "Silences": held.silenced,
         }
         blocks = [
-            _block("Open, and in nobody's hands", pressing, self.open_cause, _minor("Can wait", minor)),
+            _block("Open, and not acknowledged", pressing, self.open_cause, _minor("Can wait", minor)),
             _block("Open, but acknowledged, snoozed, silenced or planned", aside, self.open_cause),
             *(_block(title, rows, self.standing) for title, rows in standing.items()),
         ]
@@ -180,11 +180,13 @@ class _Wording:
         minor, told = _split(causes, _is_minor)
         effects = sum(sum(each.effect_counts.values()) for each in causes)
         lead = f"{counted(len(causes), 'problem')}, with {counted(effects, 'effect')}." if causes else "None is known."
-        # A cut must take the mildest, not the newest.
-        worst = sorted(told, key=lambda each: (Severity.values.index(each.severity), -len(each.effects)))
-        ordered = sorted(worst[:SHOWN], key=lambda each: each.opened_at) + worst[SHOWN:]
-        block = _block("", ordered, self.past_cause, _minor("Of low severity", minor))
-        return Section("problems", "Problems in the period", lead, [block])
+        older, new = _split(told, lambda each: each.opened_at < self.report.start)
+        blocks = [
+            _block("Began in the period" if older else "", _worst_in_order(new), self.past_cause),
+            _block("Already open when it began", _worst_in_order(older), self.past_cause),
+            Block(more=_minor("Of low severity", minor)),
+        ]
+        return Section("problems", "Problems in the period", lead, blocks)
 
     def past_cause(self, cause: ReportCause) -> Item:
         def item(each: ReportFinding) -> Item:
@@ -192,13 +194,13 @@ class _Wording:
                 words = [f", until {self.time(each.closed_at, '%H:%M:%S')} ({lasting(each.seconds)})."]
             else:
                 words = [f", still open after {lasting(each.seconds)}."]
-            words += ["It began before the period."] if each.opened_at < self.report.start else []
             words += ["It closed after the period."] if each.closed_at and each.closed_at > self.report.end else []
             words += [f"It came back: this is occurrence {each.occurrence:,}."] if each.occurrence > 1 else []
             words += [f"Planned by operation {each.planned_by}."] if each.planned_by else []
             if cause.closed_at and (each.closed_at or self.report.made_at) > cause.closed_at + _LINGERS:
                 words.append("It outlasted this cause.")
-            details = [f"Last said: {each.message}"] if each is cause else []
+            # That of an open one is among what is inherited.
+            details = [f"Last said: {each.message}"] if each is cause and each.closed_at else []
             line = [*_named(each), Span(" ".join(words))]
             return Item(self.time(each.opened_at, "%H:%M:%S"), each.severity, line, details)
 
@@ -225,12 +227,12 @@ class _Wording:
             return [name, *([Span(text)] for text in texts)]
 
         table = Block(columns=columns, rows=[row(app) for app in apps[:SHOWN]], more=_left_out(len(apps)))
-        return Section("apps", "Apps below their minimum", lead if apps else "None was seen below it.", [table])
+        return Section("apps", "Apps below their minimum", lead if apps else "None is known to have been.", [table])
 
     def actions(self) -> Section:
         actions = self.report.actions
         people = some_of(sorted({"Moorage" if each.by == SYSTEM.name else each.by for each in actions}), 10)
-        lead = f"{counted(len(actions), 'action')}, by {people}." if actions else "Nobody did anything."
+        lead = f"{counted(len(actions), 'action')}, by {people}." if actions else "Nothing is recorded."
         lead += " Outcomes are as of now." if any(each.operation for each in actions) else ""
         return Section("actions", "Who did what, and why", lead, [self.newest("", actions)])
 
@@ -267,11 +269,22 @@ class _Wording:
         table = Block(columns=columns, rows=[row(each) for each in holders[:SHOWN]], more=_left_out(len(holders)))
         lead = sentence(f"{counted(sum(each.type == 'user' for each in holders), 'user')} had access in the period")
         lead += " Only admins are shown this part, and it is the same for every cluster."
-        return Section("access", "Who had access", lead, [table, self.newest("Changes and refusals", access.changes)])
+        return Section(
+            "access",
+            "Who had access",
+            lead,
+            [table, self.newest("Changes, failed sign-ins and log reads", access.changes)],
+        )
 
     def held(self, right: shapes.ReportRight) -> str:
         ends = (("from", right.since), ("until", right.until))
         return "".join(f" {word} {self.time(moment)}" for word, moment in ends if moment)
+
+
+def _worst_in_order(causes: Sequence[ReportCause]) -> list[ReportCause]:
+    """Those that are shown, oldest first, and then the rest. A cut must take the mildest, not the newest."""
+    worst = sorted(causes, key=lambda each: (Severity.values.index(each.severity), -len(each.effects)))
+    return sorted(worst[:SHOWN], key=lambda each: each.opened_at) + worst[SHOWN:]
 
 
 def _named(finding: ReportFinding) -> Line:
@@ -281,7 +294,7 @@ def _named(finding: ReportFinding) -> Line:
 
 def _with_effects(cause: ReportCause, item: Callable[[ReportFinding], Item]) -> Item:
     found = item(cause)
-    found.inside = [item(each) for each in cause.effects[:SHOWN_EFFECTS]]
+    found.inside = [item(each) for each in sorted(cause.effects[:SHOWN_EFFECTS], key=lambda each: each.opened_at)]
     if (count := sum(cause.effect_counts.values())) > SHOWN_EFFECTS:
         tally = ", ".join(f"{title} ({number:,})" for title, number in cause.effect_counts.items())
         found.more = f"{counted(count, 'effect')} in all: {tally}."

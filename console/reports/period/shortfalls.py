@@ -171,14 +171,18 @@ def _merged(stretches: Iterable[Stretch], start: datetime, end: datetime) -> Ite
 
 def _not_watched(scope: ReportScope, gaps: dict[int, list[Stretch]]) -> list[ReportGap]:
     found = [ReportGap(each.name, *gap) for each in scope.clusters if each.endpoint for gap in gaps[each.pk]]
-    for cluster in scope.clusters:
-        if cluster.endpoint and _total(gaps[cluster.pk]) >= _WORTH_A_WORD:
-            own = gaps[cluster.pk]
-            longest = sorted(sorted(own, key=lambda gap: gap[0] - gap[1])[:3])
-            times = [f"from {scope.time(first)} to {scope.time(last)}" for first, last in longest]
-            times += [counted(len(own) - 3, "shorter time")] if len(own) > 3 else []
-            text = f"{cluster} was not watched for {lasting(_total(own).total_seconds())}: {some_of(times)}."
-            scope.limits.append(ReportLimit("apps", "not_watched", f"{text} What happened there then is unknown."))
+    blind = [each for each in scope.clusters if each.endpoint and _total(gaps[each.pk]) >= _WORTH_A_WORD]
+    for cluster in blind:
+        own = gaps[cluster.pk]
+        longest = sorted(sorted(own, key=lambda gap: gap[0] - gap[1])[:3])
+        times = [f"from {scope.time(first)} to {scope.time(last)}" for first, last in longest]
+        times += [counted(len(own) - 3, "shorter time")] if len(own) > 3 else []
+        text = f"{cluster} was not watched for {lasting(_total(own).total_seconds())}: {some_of(times)}."
+        scope.limits.append(ReportLimit("apps", "not_watched", f"{text} What happened there then is unknown."))
+    if blind:
+        names = some_of([each.name for each in blind])
+        text = f"Nothing was seen of {names} for some of the period, so problems may be missing, or timed late."
+        scope.limits.append(ReportLimit("problems", "not_watched", text))
     return scope.first(found, "apps", "the first {} times without fresh data")
 
 

@@ -68,6 +68,7 @@ def test_time_that_nobody_watched_is_unknown(night):
     assert minutes(report.apps[0]) == (28, 28, 32)
     gaps = [(night.time(10), night.time(40)), (night.time(45), night.time(47))]
     assert [(gap.start, gap.end) for gap in report.not_watched] == gaps
+    assert ("problems", "not_watched") in limits(report)
     assert "prod was not watched for 32 min: from 2025-03-01 00:10 UTC to 2025-03-01 00:40 UTC" in night.text(0, 60)
 
 
@@ -203,7 +204,9 @@ def test_it_says_where_the_period_reaches_past_what_is_known(night):
     assert old.apps == []
     assert [each.text for each in old.actions] == ["Moorage added the cluster prod."]
     audit.record(BO, "remove cluster", Cluster(pk=9, name="lab"))
-    assert "The problems and apps of lab are missing" in night.text(0, DAY)
+    audit.record(BO, "restore")
+    for words in ("The problems and apps of lab are missing", "The console was restored at 2025-06-10 00:00 UTC."):
+        assert words in night.text(0, DAY)
 
 
 def test_access_is_that_of_the_period_and_for_admins_alone(night):
