@@ -219,4 +219,5 @@ def test_13_learn_what_the_last_shift_left(home, demo):
     assert "Reason: Renaming tonight" in download.value.path().read_text()
     home.emulate_media(media="print")
     expect(home.get_by_role("navigation", name="Main")).to_be_hidden()
+    expect(home.get_by_role("button", name="Apply")).to_be_hidden()
     demo.must("silence", "end", silence.split()[-1])

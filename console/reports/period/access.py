@@ -13,7 +13,7 @@ from console.history.namesakes import REMOVAL, Namesakes
 from console.models.history import AuditEntry
 from console.models.tokens import Token
 from console.models.users import ROLES, User
-from console.reports.period.deeds import ABOUT_ACCESS, SIGN_IN, entries_of, of_entry
+from console.reports.period.deeds import ABOUT_ACCESS, SIGN_IN, of_entry
 from console.reports.period.scope import ReportScope
 from console.reports.period.shapes import MOST_ITEMS, ReportAccess, ReportHolder, ReportRight
 
@@ -61,7 +61,7 @@ class _Holders:
 def access_in_period(scope: ReportScope, namesakes: Namesakes) -> ReportAccess:
     if max(scope.start, scope.first_day) >= scope.end:
         return ReportAccess([], [])
-    log = AuditEntry.objects.filter(action__in=(*_ON_USERS, *_ON_RIGHTS)).defer("changes").order_by("-pk")
+    log = AuditEntry.objects.filter(action__in=(*_ON_USERS, *_ON_RIGHTS)).order_by("-pk")
     history: dict[str, dict[int | None, list[AuditEntry]]] = defaultdict(lambda: defaultdict(list))
     for entry in scope.first(list(log[: MOST_ENTRIES + 1]), "access", "the {} newest changes", MOST_ENTRIES)[::-1]:
         history[entry.kind][entry.object_id].append(entry)
@@ -71,7 +71,7 @@ def access_in_period(scope: ReportScope, namesakes: Namesakes) -> ReportAccess:
     _add_grants(holders, history["grants"].values())
     _add_tokens(holders, history)
 
-    own = entries_of(scope).filter(ABOUT_ACCESS)
+    own = AuditEntry.objects.filter(ABOUT_ACCESS, at__gte=scope.start, at__lt=scope.end).order_by("-pk")
     counts = own.filter(action=SIGN_IN).order_by().values_list("object_id").annotate(Count("pk"), Max("at"))
     sign_ins = {pk: (count, last) for pk, count, last in counts}
     found = []
@@ -142,7 +142,9 @@ def _add_tokens(holders: _Holders, history: dict[str, dict[int | None, list[Audi
         if found := _TOKEN.match(made.detail):
             holder = holders.named(found[1], made.at)
             deleted_by = holder.removed_at or (removals[-1] if removals else None)
-            until = revoked[0].at if revoked else deleted_by
+            expiry = (made.changes.get("expires_at") or [None])[-1]
+            ends = [revoked[0].at if revoked else deleted_by, expiry and datetime.fromisoformat(expiry)]
+            until = min(filter(None, ends), default=None)
             holder.tokens.append(ReportRight(f"{made.name} ({found[2]}, deleted since)", made.at, until))
 
 

@@ -1,11 +1,11 @@
 """Who did what in a period, why, and how each operation ended."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Min, Q, QuerySet
 from django.db.models.functions import Coalesce
+from django.utils.text import Truncator
 
 from console.history.audit import SYSTEM
 from console.history.namesakes import Namesakes
@@ -13,12 +13,13 @@ from console.history.subjects import tracked_models
 from console.models.history import AuditEntry
 from console.models.operations import Operation
 from console.reports import timeline
-from console.reports.action_sentences import REQUESTS, tell_action
+from console.reports.action_sentences import EDITS, REQUESTS, tell_action
 from console.reports.period.scope import ReportScope
 from console.reports.period.shapes import MOST_ITEMS, ReportAction, ReportOutcome
 
 SIGN_IN = "sign in"
 ABOUT_ACCESS = Q(kind__in=("users", "tokens", "grants"))
+_LONGEST_VALUE = 100
 # Hosts and the console do these by the thousand, and nobody decided any of them.
 _ROUTINE = Q(action="register node") | Q(via=SYSTEM.via, action__in=("add balancer members", "remove balancer members"))
 
@@ -34,20 +35,15 @@ def actions_in_period(scope: ReportScope, namesakes: Namesakes) -> list[ReportAc
 
     oldest = Operation.objects.aggregate(at=Min("created_at"))["at"] or scope.now
     has_its_operation = Q(action__in=REQUESTS, detail__startswith="Operation ", at__gte=max(expired, oldest))
-    entries = list(
-        entries_of(scope, scope.chosen).exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1]
-    )
+    # The timeline's, so that the reader gets what they would there.
+    selection = timeline.Selection(after=scope.start, hidden_kinds=scope.hidden_kinds, clusters=tuple(scope.chosen))
+    logged = timeline.actions_of(selection).filter(at__lt=scope.end).order_by("-pk")
+    entries = logged.exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1]
     told = {each.pk for each in operations}
     actions = [_of_operation(each, namesakes) for each in operations]
     actions += [of_entry(each, namesakes) for each in entries if tell_action(each, "").operation not in told]
     actions.sort(key=lambda action: action.at, reverse=True)
     return scope.first(actions, "actions", "the {} newest actions")[::-1]
-
-
-def entries_of(scope: ReportScope, clusters: Sequence[str] = ()) -> QuerySet[AuditEntry]:
-    """The period's audit entries that the reader's timeline has, newest first."""
-    selection = timeline.Selection(after=scope.start, hidden_kinds=scope.hidden_kinds, clusters=tuple(clusters))
-    return timeline.actions_of(selection).filter(at__lt=scope.end).order_by("-pk")
 
 
 def with_where(operations: QuerySet[Operation]) -> QuerySet[Any]:
@@ -58,6 +54,8 @@ def with_where(operations: QuerySet[Operation]) -> QuerySet[Any]:
 def of_entry(entry: AuditEntry, namesakes: Namesakes) -> ReportAction:
     person = namesakes.label(entry.actor, entry.at)
     sentence, detail, _ = tell_action(entry, person)
+    if entry.action in EDITS and entry.changes:
+        detail = "; ".join(_changed(name, values) for name, values in sorted(entry.changes.items()))
     has_page = entry.kind in tracked_models() and entry.object_id
     return ReportAction(
         at=entry.at,
@@ -69,6 +67,12 @@ def of_entry(entry: AuditEntry, namesakes: Namesakes) -> ReportAction:
         url=f"/go/{entry.kind}/{entry.object_id}/" if has_page else "",
         reason=detail,
     )
+
+
+def _changed(name: str, values: list[Any] | None) -> str:
+    """A secret has no values."""
+    shown = [Truncator("none" if value in (None, "") else str(value)).chars(_LONGEST_VALUE) for value in values or ()]
+    return f"{name}: {' → '.join(shown) or 'changed'}"
 
 
 def _of_operation(operation: Any, namesakes: Namesakes) -> ReportAction:
