@@ -38,7 +38,7 @@ def read_duration(text: str) -> timedelta | None:
 
 def lasting(seconds: float) -> str:
     """A length of time in its two largest units, as in `2 h 5 min`."""
-    rest, parts = round(seconds), []
+    rest, parts = round(seconds), list[str]()
     for name in ("d", "h", "min", "s"):
         count, rest = divmod(rest, _SECONDS[name[0]])
         if count or parts:

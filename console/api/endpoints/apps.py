@@ -29,7 +29,7 @@ class AppCause(serializers.Serializer[Any]):
 
 
 class AppFailures(serializers.Serializer[Any]):
-    label = serializers.CharField()
+    name = serializers.CharField(source="label", help_text="The reason, or the node.")
     count = serializers.IntegerField()
     first = serializers.DateTimeField()
     last = serializers.DateTimeField()

@@ -106,4 +106,4 @@ def test_all_that_an_apps_page_shows_can_be_had(lost, viewer, api_as):
     failures = read("failures/", lost.app("web"))
     shown = viewer.get(lost.app("web").get_absolute_url()).context
     assert (failures["recent"], failures["last_task"]) == (shown["object"].failures, shown["last_failure"].pk)
-    assert [each["label"] for each in failures["by_node"]] == [each.label for each in shown["by_node"]]
+    assert [each["name"] for each in failures["by_node"]] == [each.label for each in shown["by_node"]]
