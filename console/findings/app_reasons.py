@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 from django.utils import timezone
 from msgspec.structs import replace
 
@@ -88,6 +88,21 @@ def clues_of_apps(cluster: Cluster, apps: Sequence[App], causes: dict[int, list[
         clues = _clues(app, causes[app.pk], lost.get(app.pk, {}), strandings[app.pk])
         found[app.pk] = replace(clues, since=since, cause_due=NODE_FOLLOWS_TASKS if app.name in early else 0)
     return found
+
+
+def hurt_within_grace(cluster: Cluster, nodes: Sequence[Node]) -> dict[int, list[App]]:
+    """For each lost node, the apps that it has just left short or empty, and whose own findings do not say so yet."""
+    # The sum keeps the database from the cluster's index: nearly every app is well.
+    apps = App.objects.alias(owner=F("cluster") + 0).filter(owner=cluster.pk, review_at__isnull=False, gone_at=None)
+    emptied = Q(state=App.State.DEGRADED, none_since__isnull=False)
+    short = list(apps.filter(Q(state=App.State.OK, short_since__isnull=False) | emptied).order_by("name"))
+    lost, well_at = _lost_tasks(cluster, short) if short else {}, {node.pk: node.last_ready_at for node in nodes}
+    hurt: dict[int, list[App]] = defaultdict(list)
+    for app in short:
+        for pk in lost.get(app.pk, ()):
+            if (began := app.none_since or app.short_since) and began > (well_at.get(pk) or began):
+                hurt[pk].append(app)
+    return hurt
 
 
 def _lost_tasks(cluster: Cluster, apps: Sequence[App]) -> dict[int, dict[int, int]]:

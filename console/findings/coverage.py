@@ -1,10 +1,14 @@
-"""Which findings a silence covers."""
+"""Which findings and operations a silence covers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from console.findings.concerns import Concerns, concerns_of
 from console.models.findings import CAUSES_FIRST, Finding
+from console.models.operations import Operation
 from console.models.silences import Silence
 
 # What comes of a host that is switched off or worked on. An app that it takes down is not among them.
@@ -40,6 +44,27 @@ def covered_by(silence: Silence) -> list[Finding]:
     findings = list(Finding.objects.filter(gone_at=None).defer("links").order_by(*CAUSES_FIRST))
     covered = covering([silence], findings, concerns_of(findings))
     return sorted((each for each in findings if each.pk in covered), key=lambda each: each.cause_id in covered)
+
+
+def silenced_operations(operations: Collection[Operation]) -> set[int]:
+    """Those, failed or in need of attention, that a silence covers now, or has covered since they failed."""
+    now = timezone.now()
+    since = min((each.finished_at or now for each in operations), default=now)
+    if not (operations and (silences := list(Silence.objects.filter(hold=False, ends_at__gt=since)))):
+        return set()
+    hosts = Operation.objects.filter(pk__in=[each.pk for each in operations]).values_list(
+        "pk",
+        Coalesce("node", "source__node", "target__node"),
+        Coalesce("cluster", "node__cluster", "source__node__cluster", "target__node__cluster"),
+    )
+    by_pk, silenced = {each.pk: each for each in operations}, set()
+    for pk, node, cluster in hosts:
+        operation = by_pk[pk]
+        in_force = [each for each in silences if each.ends_at > (operation.finished_at or now)]
+        cloud = None if operation.cluster_id else operation.cloud_id
+        about = Concerns(*({one} if one else set() for one in (cluster, node, operation.app_id)))
+        silenced.update(covering(in_force, [Finding(pk=pk, kind=operation.problem_kind, cloud_id=cloud)], {pk: about}))
+    return silenced
 
 
 def _matches(silence: Silence, finding: Finding, about: Concerns) -> bool:

@@ -1,7 +1,7 @@
 """What several rules need to know of the nodes that are lost."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import F, Q
@@ -15,6 +15,8 @@ from console.models.nodes import Node
 from console.models.operations import Operation
 from console.routes.inputs import OUT_OF_CONTACT
 
+MANY = 5
+"""So many nodes that are lost together are one problem."""
 NODE_FOLLOWS_TASKS = 30
 """Seconds. The event stream tells of lost tasks at once, and of their host only at the next poll."""
 NODE_FOLLOWS_SERVER = 120
@@ -33,6 +35,11 @@ class LostNode(NamedTuple):
 
 def node_reason(node_id: int | None) -> Reason:
     return [suspect("node_not_ready", thing(Node, node_id))] if node_id else []
+
+
+def next_poll_within(cluster: Cluster) -> timedelta:
+    """How long to wait for what the next poll may show. One that is over a minute away is not worth it."""
+    return timedelta(seconds=min(cluster.interval, 60) + 10)
 
 
 def recovered_nodes() -> set[int]:

@@ -11,7 +11,7 @@ from console.findings import engine
 from console.findings.silence_ends import apply_silences, close, close_ended, is_in_service, nodes_being_taken_out
 from console.history import audit, changes
 from console.history.removal import delete_batches
-from console.kinds.finding_rule import all_rules
+from console.kinds.finding_rule import all_rules, known_kinds
 from console.models.apps import App
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
@@ -87,13 +87,13 @@ def require_limited(silence: Silence) -> None:
     """Refuse a draft that would cover everything, or that could never cover anything."""
     if not (silence.cluster or silence.cloud or silence.kind or silence.node or silence.app):
         raise Refused("Name a cluster, a cloud, a kind, a node or an app. No silence covers everything.")
-    if silence.kind and silence.kind not in all_rules():
-        similar = get_close_matches(silence.kind, all_rules(), 3)
-        hint = f"Similar: {some_of(similar)}." if similar else f"Known: {', '.join(sorted(all_rules()))}."
+    if silence.kind and silence.kind not in known_kinds():
+        similar = get_close_matches(silence.kind, known_kinds(), 3)
+        hint = f"Similar: {some_of(similar)}." if similar else f"Known: {', '.join(sorted(known_kinds()))}."
         raise Refused(f"There is no kind of finding {silence.kind[:60]!r}. {hint}")
     if silence.cloud and (silence.cluster or silence.node or silence.app):
         raise Refused("A silence of a cloud cannot name a cluster, a node or an app too.")
-    if silence.cloud and silence.kind and not issubclass(Cloud, all_rules()[silence.kind].applies_to):
+    if silence.cloud and silence.kind in all_rules() and not issubclass(Cloud, all_rules()[silence.kind].applies_to):
         raise Refused(f"A cloud has no {silence.kind} findings. Name a cluster instead.")
     named: tuple[Node | App | None, ...] = (silence.node, silence.app)
     for row in named:

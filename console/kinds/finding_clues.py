@@ -1,7 +1,7 @@
 """What a rule knows of why a problem exists, and of whom it hurts. Causes are worked out from these alone."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -9,6 +9,15 @@ from console.models.base import Tracked
 
 Reason = Sequence[str]
 """The findings that may stand for one reason, each made by `suspect`. The first that is open does."""
+
+
+LONGEST_EXPECTED = timedelta(minutes=3)
+"""No finding waits longer than this for a cause that is only expected."""
+
+
+class Expected(msgspec.Struct, frozen=True):
+    kind: str
+    by: datetime
 
 
 class Clues(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -26,6 +35,8 @@ class Clues(msgspec.Struct, frozen=True, omit_defaults=True):
     """The kind of finding that each thing it covers has. It is silent while all of those are."""
     cause_due: int = 0
     """For how many seconds it waits to be sent, because its cause is about to be seen."""
+    expected: Expected | None = None
+    """A cause that opens if the trouble lasts or spreads. Only the channels that would fold it under that wait."""
     down: Sequence[str] = ()
     """The names of the apps that it shows to be out of service."""
     degraded: Sequence[str] = ()

@@ -9,6 +9,7 @@ from console.discovery import modules_in
 from console.kinds.finding_clues import Clues
 from console.models.base import Tracked
 from console.models.findings import Severity
+from console.models.operations import OPERATION_FAILED
 from console.models.sources import Source
 
 AnySource = TypeVar("AnySource", bound=Source)
@@ -71,3 +72,8 @@ def all_rules() -> dict[str, Rule]:
     """The rules by their kind. They are plug-ins, found by their folder when first needed."""
     modules = modules_in("console.findings.rules")
     return {rule.kind: rule for module in modules for rule in vars(module).values() if isinstance(rule, Rule)}
+
+
+def known_kinds() -> dict[str, str]:
+    """The kinds of problem that a channel or a silence can be limited to, with their titles."""
+    return {kind: rule.title for kind, rule in all_rules().items()} | {OPERATION_FAILED: "An operation failed"}

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from console.kinds.base import Field, Kind, MenuEntry, Search
 from console.kinds.filters import Filter, contains, follow
-from console.kinds.finding_rule import all_rules
+from console.kinds.finding_rule import known_kinds
 from console.models.silences import Silence
 
 SILENCES = Kind(
@@ -13,7 +13,7 @@ SILENCES = Kind(
     fields=[
         Field("id", int),
         Field("cluster", path="cluster__name", null=True),
-        Field("kind", null=True, choices=lambda: sorted(all_rules())),
+        Field("kind", null=True, choices=lambda: sorted(known_kinds())),
         Field("node", path="node__name", null=True),
         Field("app", path="app__name", null=True),
         Field("ends_at", datetime),

@@ -8,10 +8,8 @@ from console.links import row_url
 from console.models.base import SealedField, Tracked
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
+from console.models.operations import OPERATION_FAILED
 from console.models.sources import validate_name
-
-OPERATION_FAILED = "operation_failed"
-"""The kind of a failed operation, which has no finding."""
 
 
 class Channel(Tracked):

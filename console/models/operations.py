@@ -17,6 +17,8 @@ from console.models.snapshots import Snapshot
 UNFINISHED = ("queued", "running", "needs_attention")
 AWAITING_APPS = "well"
 """The key of a recovery's last step."""
+OPERATION_FAILED = "operation_failed"
+"""The kind of problem that a failed operation is. It has no finding."""
 
 
 class Step(msgspec.Struct, omit_defaults=True):
@@ -148,6 +150,15 @@ class Operation(Tracked):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def problem_kind(self) -> str:
+        """What channels and silences call it if it has failed or needs attention: then, the kind of its finding."""
+        if self.state == self.State.FAILED:
+            return OPERATION_FAILED
+        if self.cluster_id is None:
+            return "volume_operation_stuck"
+        return "app_operation_stuck" if self.app_id else "maintenance_stuck"
 
     @property
     def cancellable(self) -> bool:

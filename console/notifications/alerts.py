@@ -13,18 +13,17 @@ from django.utils import timezone
 
 from console.db import clock
 from console.db.bulk import batches
+from console.kinds.finding_clues import LONGEST_EXPECTED
 from console.models.findings import NOT_SILENT, Finding
 from console.models.history import Event
 from console.models.notifications import Channel, SentAlert
 from console.models.operations import Operation
-from console.notifications import audience
+from console.notifications import audience, failures
 from console.notifications.messages import Item, link_to, plain
 from console.notifications.problems import of_findings, of_operations
 
 SETTLING = timedelta(seconds=5)
 """A new finding waits this long for its effects, which may raise its severity and so change its labels."""
-FAILURE_FIRES_FOR = timedelta(hours=1)
-"""A failed operation has no end of its own."""
 
 _LISTED_EFFECTS = 10
 # Only an alert whose other labels are taken has it.
@@ -54,7 +53,9 @@ def wanted_alerts(channel: Channel, firing: Collection[SentAlert]) -> dict[str, 
 
 def has_unsettled() -> bool:
     """Whether a finding may become an alert with no further event."""
-    waiting = Finding.objects.filter(Q(opened_at__range=_last(SETTLING)) | Q(awaits_cause=True), gone_at=None)
+    expecting = Q(opened_at__range=_last(LONGEST_EXPECTED), cause=None, clues__icontains='"expected":')
+    young = Q(opened_at__range=_last(SETTLING))
+    waiting = Finding.objects.filter(young | expecting | Q(awaits_cause=True), gone_at=None)
     return waiting.exists() or _just_closed().exists()
 
 
@@ -69,7 +70,7 @@ def why_ended(ended: Collection[SentAlert], wanted: Collection[SentAlert]) -> di
         if problem in relabelled:
             return "It is not over: it goes on as another alert, since its severity or a name has changed."
         if problem.startswith(Operation.KIND):
-            return "A failed operation fires for an hour at most."
+            return "A failed operation fires for an hour, unless it is silenced or a later try succeeds."
         if (finding := findings.get(problem)) is None:
             return "Its cluster or cloud was removed."
         if finding.gone_at:
@@ -93,7 +94,7 @@ def _of_findings(channel: Channel, before: Collection[str]) -> Iterator[SentAler
         effects[finding.cause_id].append(items[finding.pk])
     for finding in heard.values():
         cause = items.get(finding.cause_id or 0)
-        leads = not (channel.fold_effects and (cause or finding.pk in following))
+        leads = not (channel.fold_effects and (cause or finding.pk in following or items[finding.pk].waits))
         is_settled = not (finding.awaits_cause or clock.is_within(finding.opened_at, SETTLING))
         is_due = leads and finding.state == Finding.State.OPEN and is_settled
         if is_due or _problem(finding) in before:
@@ -141,8 +142,10 @@ def _heard(channel: Channel) -> dict[int, Finding]:
 def _of_failures(channel: Channel) -> Iterator[SentAlert]:
     if channel.hears_of_failures:
         rows = audience.covered_operations(channel).select_related("cluster", "cloud")
-        since = timezone.now() - FAILURE_FIRES_FOR
+        since = timezone.now() - failures.WATCHED_FOR
         failed = list(rows.filter(state=Operation.State.FAILED, resolved_by="", finished_at__gt=since))
+        retried = failures.successful_retries(failed)
+        failed = [row for row in failures.worth_telling(channel, failed) if row.pk not in retried]
         items = of_operations(channel, failed)
         yield from (_draft(channel, _problem(row), items[row.pk], {}) for row in failed)
 

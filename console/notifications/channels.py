@@ -9,8 +9,8 @@ from console.crypto.sealing import opens, seal, unseal
 from console.db.validation import require_valid
 from console.errors import Conflict, NotFound, Refused
 from console.history import audit, changes
-from console.kinds.finding_rule import all_rules
-from console.models.notifications import OPERATION_FAILED, Channel, Delivery
+from console.kinds.finding_rule import known_kinds
+from console.models.notifications import Channel, Delivery
 from console.models.restores import require_released
 from console.models.users import Role
 from console.notifications import alertmanager
@@ -22,11 +22,6 @@ from providers.errors import ConfigError
 
 # Each link to sources, and the column that keeps their names.
 _LIMITS = {"clusters": "cluster_names", "clouds": "cloud_names"}
-
-
-def known_kinds() -> dict[str, str]:
-    """The kinds of problem that a channel can be limited to, with their titles."""
-    return {kind: rule.title for kind, rule in all_rules().items()} | {OPERATION_FAILED: "An operation failed"}
 
 
 def add_channel(values: Mapping[str, Any], actor: Actor) -> Channel:

@@ -14,7 +14,9 @@ from django.conf import settings
 from console.words import counted
 from providers.notify import Incident, Tone
 
-Reason = Literal["new", "already_open", "worse", "snooze_ended", "silence_ended", "outlived_cause", "over", "removed"]
+Reason = Literal[
+    "new", "already_open", "worse", "snooze_ended", "silence_ended", "outlived_cause", "over", "eased", "removed"
+]
 
 TONES: tuple[Tone, ...] = ("failure", "warning", "info")
 LISTED = 10
@@ -31,6 +33,7 @@ _PREFIXES: dict[Reason, str] = {
     "silence_ended": "Still open after its silence: ",
     "outlived_cause": "Still open after its cause: ",
     "over": "Over: ",
+    "eased": "No longer urgent: ",
     "removed": "No longer watched: ",
 }
 
@@ -56,10 +59,12 @@ class Item:
     effects: Sequence["Item"] = ()
     version: int = 0
     """Of the last event that it takes into account."""
+    waits: bool = False
+    """It is not to be sent yet, since it may soon be folded under a cause, or follow one that has closed."""
 
     @property
     def is_over(self) -> bool:
-        return self.reason in ("over", "removed")
+        return self.reason in ("over", "eased", "removed")
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,9 @@ def _count(items: list[Item]) -> str:
     still_open = [item for item in items if not item.is_over]
     over = len(items) - len(still_open)
     if not still_open:
-        return f"{counted(over, 'problem')} {'over' if any(i.reason == 'over' for i in items) else 'no longer watched'}"
+        reasons = {item.reason for item in items}
+        ending = "over" if "over" in reasons else "no longer urgent" if "eased" in reasons else "no longer watched"
+        return f"{counted(over, 'problem')} {ending}"
     noun = "new problem" if all(item.reason == "new" for item in still_open) else "open problem"
     return counted(len(still_open), noun) + (f", {over:,} over" if over else "")
 

@@ -6,18 +6,21 @@ The event log adds what the rows no longer show, such as that a snooze has run o
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
+from console.db import clock
 from console.db.bulk import batches
-from console.models.findings import NOT_SILENT, Finding
+from console.findings.coverage import silenced_operations
+from console.models.findings import NOT_SILENT, Finding, Severity
 from console.models.history import Event
-from console.models.notifications import OPERATION_FAILED, Channel, Notice
-from console.models.operations import Operation
-from console.notifications import audience
+from console.models.notifications import Channel, Notice
+from console.models.operations import OPERATION_FAILED, Operation
+from console.notifications import audience, failures
 from console.notifications.messages import Item, Reason
 from console.notifications.problems import of_findings, of_operations
 
@@ -25,6 +28,8 @@ Row = TypeVar("Row", bound=Model)
 
 BAD_ENDINGS = (Operation.State.FAILED, Operation.State.NEEDS_ATTENTION)
 KEYS_PER_QUERY = 5000
+# The rules run every 15 seconds, and only a finding says what caused an operation to be stuck.
+_FINDING_FOLLOWS = timedelta(seconds=20)
 
 
 @dataclass
@@ -35,6 +40,8 @@ class News:
     """What was open before the channel resumed. It is noted, and not sent."""
     spent: list[str] = field(default_factory=list)
     """The keys of notices whose problems have ended, and need no word."""
+    unread_from: int | None = None
+    """The first event of an item that waits. The log must be read from there again."""
 
 
 @dataclass
@@ -42,6 +49,7 @@ class _Changes:
     """What the log says of one finding or operation since the channel's version."""
 
     at: datetime
+    first_version: int = 0
     version: int = 0
     reasons: dict[Reason, int] = field(default_factory=dict)
     """Why it may be news, each with its event's version."""
@@ -66,9 +74,13 @@ def news_for(channel: Channel, through: int) -> News:
         if channel.skips_open and not (changes and changes.reasons) and not (notice and notice.rank is not None):
             news.skipped.append(item)
         elif reason := _reason(channel, item, notice, changes):
-            news.items.append(replace(item, reason=reason))
+            # A host's apps are down for a little longer than the host, and nobody should be paged for that.
+            may_follow = reason == "outlived_cause" and clock.is_within(item.at, settings.APP_GRACE)
+            news.items.append(replace(item, reason=reason, waits=item.waits or may_follow))
+            if news.items[-1].waits and changes and changes.first_version:
+                news.unread_from = min(changes.first_version, news.unread_from or changes.first_version)
     current = {item.key for _, item, _ in open_problems}
-    for notice, ending in _ended([notice for notice in notices.values() if notice.key not in current]):
+    for notice, ending in _ended(channel, [notice for notice in notices.values() if notice.key not in current]):
         if ending and notice.told and channel.send_resolved:
             news.items.append(ending)
         else:
@@ -97,7 +109,7 @@ def _open_problems(
     log = _read_log(channel, Finding.KIND)
     items = of_findings(channel, heard.values())
     if channel.operations:
-        failed, stuck, operations_log = _operations(channel, through)
+        failed, stuck, silenced, operations_log = _operations(channel, through)
         # One that is stuck is told of before it has a finding. Then that says whether it is folded, silent or taken up.
         for finding in (finding for finding in heard.values() if finding.subject_kind == Operation.KIND):
             if item := stuck.pop(finding.subject_id, None):
@@ -105,8 +117,10 @@ def _open_problems(
             else:
                 del items[finding.pk]
         silent = Finding.objects.filter(gone_at=None, subject_kind=Operation.KIND).exclude(NOT_SILENT)
-        for pk in silent.values_list("subject_id", flat=True):
+        for pk in (*silent.values_list("subject_id", flat=True), *silenced):
             stuck.pop(pk, None)
+        for pk in stuck.keys() & operations_log.keys() if channel.fold_effects else ():
+            stuck[pk] = replace(stuck[pk], waits=clock.is_within(operations_log[pk].at, _FINDING_FOLLOWS))
         yield from ((0, item, operations_log.get(pk)) for pk, item in (failed | stuck).items())
     effects: dict[int | None, list[Finding]] = defaultdict(list)
     for finding in (heard[pk] for pk in items):
@@ -132,8 +146,8 @@ def _note_outlived(leads: list[Finding], log: _Log, notices: dict[int, Notice | 
                 changes.reasons["outlived_cause"] = max(changes.version, 1)
 
 
-def _operations(channel: Channel, through: int) -> tuple[dict[int, Item], dict[int, Item], _Log]:
-    """Those that have failed since the channel's version, those that need attention, and their changes."""
+def _operations(channel: Channel, through: int) -> tuple[dict[int, Item], dict[int, Item], set[int], _Log]:
+    """Those that failed since the channel's version, those that need attention, the silenced of these, and the log."""
     rows = audience.covered_operations(channel).filter(resolved_by="").select_related("cluster", "cloud")
     stuck = list(rows.filter(state=Operation.State.NEEDS_ATTENTION))
     log = _read_log(channel, Operation.KIND, through)
@@ -143,7 +157,8 @@ def _operations(channel: Channel, through: int) -> tuple[dict[int, Item], dict[i
         items = of_operations(channel, operations).items()
         return {pk: one for pk, one in items if not channel.kinds or one.fields["labels"]["alertname"] in channel.kinds}
 
-    return of_its_kinds(failed.values()), of_its_kinds(stuck), log
+    told = failures.worth_telling(channel, failed.values())
+    return of_its_kinds(told), of_its_kinds(stuck), silenced_operations(stuck), log
 
 
 def _read_log(channel: Channel, kind: str, through: int | None = None) -> _Log:
@@ -153,7 +168,7 @@ def _read_log(channel: Channel, kind: str, through: int | None = None) -> _Log:
     for pk, version, at, change, actor, diff in events.values_list(
         "object_id", "version", "at", "type", "actor", "changes"
     ).iterator():
-        changes = log.setdefault(pk, _Changes(at))
+        changes = log.setdefault(pk, _Changes(at, version))
         changes.version = version
         if kind == Operation.KIND:
             reason: Reason | None = "new" if (diff.get("state") or [None, None])[1] in BAD_ENDINGS else None
@@ -177,29 +192,51 @@ def _reason_in(diff: dict[str, Any], actor: str) -> Reason | None:
     return None
 
 
-def _ended(notices: list[Notice]) -> Iterator[tuple[Notice, Item | None]]:
-    """The notices whose problems have ended, each with what to say of that. A failed operation has no end to tell."""
+def _ended(channel: Channel, notices: list[Notice]) -> Iterator[tuple[Notice, Item | None]]:
+    """The notices whose problems have ended, each with what to say of that."""
     ids: dict[str, list[int]] = defaultdict(list)
     for notice in notices:
         ids[notice.fields["object"]].append(notice.fields["id"])
-    findings = _by_pk(Finding.objects.only("gone_at"), ids[Finding.KIND])
+    findings = _by_pk(Finding.objects.only("gone_at", "rank", "severity", "message"), ids[Finding.KIND])
     operations = _by_pk(Operation.objects.all(), ids[Operation.KIND])
+    retries = failures.successful_retries([row for row in operations.values() if row.state == Operation.State.FAILED])
     for notice in sorted(notices, key=lambda notice: (notice.rank or 0, notice.pk)):
         is_finding = notice.fields["object"] == Finding.KIND
         row = (findings if is_finding else operations).get(notice.fields["id"])
         if notice.fields["labels"]["alertname"] == OPERATION_FAILED:
-            yield notice, None
+            if not (notice.told and channel.send_resolved):
+                yield notice, None
+            elif ending := _end_of_failure(notice, retries.get(notice.fields["id"])):
+                yield notice, ending
         elif row is None:
             yield notice, _ending(notice, "removed", notice.at, "Its cluster or cloud, or its record, was removed.")
         elif isinstance(row, Finding) and row.gone_at:
             yield notice, _ending(notice, "over", row.gone_at, f"It closed at {row.gone_at:%Y-%m-%d %H:%M} UTC.")
+        elif isinstance(row, Finding) and _has_eased(channel, notice, row):
+            yield notice, _ending(notice, "eased", notice.at, f"It is {row.severity} now. {row.message}")
         elif isinstance(row, Operation) and row.state != Operation.State.NEEDS_ATTENTION:
             outcome = f"{row.resolved_by} resolved it." if row.resolved_by else f"Its state is now: {row.state}."
             yield notice, _ending(notice, "over", row.finished_at or notice.at, outcome)
 
 
+def _has_eased(channel: Channel, notice: Notice, finding: Finding) -> bool:
+    """Whether it has fallen below the channel's severities. A recovered node does, and may stay open for weeks."""
+    if not (channel.send_resolved and notice.told and channel.findings in Severity.values):
+        return False
+    return finding.rank > max(map(Severity.values.index, (channel.findings, notice.fields["labels"]["severity"])))
+
+
+def _end_of_failure(notice: Notice, retry: Operation | None) -> Item | None:
+    if retry:
+        return _ending(notice, "over", retry.finished_at or notice.at, f"A later try has succeeded: {retry}.")
+    if timezone.now() - notice.at < failures.WATCHED_FOR:
+        return None
+    detail = "It failed over an hour ago, and no later try has succeeded. Check the findings for what it has left."
+    return replace(_ending(notice, "removed", notice.at, detail), path=notice.path)
+
+
 def _ending(notice: Notice, reason: Reason, at: datetime, detail: str) -> Item:
-    path = notice.path if reason == "over" else "/"
+    path = "/" if reason == "removed" else notice.path
     at = min(at, timezone.now())
     return Item(at, notice.rank or 0, "", notice.headline, detail, path, reason, notice.key, notice.fields)
 

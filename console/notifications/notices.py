@@ -20,6 +20,9 @@ def note_sending(channel: Channel, items: Sequence[Item]) -> list[str]:
     told = set(channel.notices.filter(told=True).values_list("key", flat=True))
     first_told = [item for item in items if not item.is_over and item.key not in told]
     _store([_notice(channel, item, told=True) for item in first_told], ["told"])
+    # If one of these gets worse again, it must not be taken for still firing.
+    for some in batches([item.key for item in items if item.reason == "eased"], _BATCH):
+        channel.notices.filter(key__in=some).update(rank=None)
     return [item.key for item in first_told]
 
 

@@ -3,18 +3,27 @@
 from collections.abc import Collection
 from datetime import datetime
 
+import msgspec
 from django.utils import timezone
 
+from console.db import clock
+from console.kinds.finding_clues import LONGEST_EXPECTED, Expected
 from console.models.findings import Finding, Severity
-from console.models.notifications import OPERATION_FAILED, Channel
+from console.models.notifications import Channel
 from console.models.operations import Operation
 from console.notifications import audience
 from console.notifications.messages import Item
 
+FAILURE_KEYS = "moorage-failed-operation-"
+"""How the key of a failed operation begins."""
+
 
 def of_findings(channel: Channel, findings: Collection[Finding]) -> dict[int, Item]:
     concerned = audience.clusters_concerned(channel, findings)
-    return {row.pk: _of_finding(row, row.cluster.name if row.cluster else concerned.get(row.pk)) for row in findings}
+    return {
+        row.pk: _of_finding(channel, row, row.cluster.name if row.cluster else concerned.get(row.pk))
+        for row in findings
+    }
 
 
 def of_operations(channel: Channel, operations: Collection[Operation]) -> dict[int, Item]:
@@ -24,7 +33,7 @@ def of_operations(channel: Channel, operations: Collection[Operation]) -> dict[i
     }
 
 
-def _of_finding(finding: Finding, cluster: str | None) -> Item:
+def _of_finding(channel: Channel, finding: Finding, cluster: str | None) -> Item:
     return Item(
         finding.opened_at,
         finding.rank,
@@ -36,14 +45,23 @@ def _of_finding(finding: Finding, cluster: str | None) -> Item:
         fields={"object": finding.KIND, "id": finding.pk, "cluster": cluster, "labels": audience.labels_of(finding)},
         action_label=finding.action_label,
         action_path=finding.action_url,
+        waits=channel.fold_effects and _may_yet_be_folded(channel, finding),
     )
+
+
+def _may_yet_be_folded(channel: Channel, finding: Finding) -> bool:
+    """Whether its rule expects a cause to open, of a kind that the channel would hear of in its place."""
+    if finding.cause_id or "expected" not in finding.clues or not clock.is_within(finding.opened_at, LONGEST_EXPECTED):
+        return False
+    expected = msgspec.convert(finding.clues["expected"], Expected)
+    return timezone.now() < expected.by and (not channel.kinds or expected.kind in channel.kinds)
 
 
 def _of_operation(operation: Operation, cluster: str | None) -> Item:
     failed = operation.state == Operation.State.FAILED
     kind = "Operation failed" if failed else "Operation needs attention"
     cloud = f"In the cloud {operation.cloud}." if operation.cloud and not cluster else ""
-    labels = {"alertname": _alert_name(operation), "severity": Severity.HIGH.value, "subject": operation.title}
+    labels = {"alertname": operation.problem_kind, "severity": Severity.HIGH.value, "subject": operation.title}
     if source := operation.cluster or operation.cloud:
         labels["cluster" if operation.cluster else "cloud"] = source.name
     return Item(
@@ -56,15 +74,6 @@ def _of_operation(operation: Operation, cluster: str | None) -> Item:
         key=_key("failed-operation" if failed else "stuck-operation", operation.pk, operation.created_at),
         fields={"object": operation.KIND, "id": operation.pk, "cluster": cluster, "labels": labels},
     )
-
-
-def _alert_name(operation: Operation) -> str:
-    """One that needs attention is of the kind of the finding that it gets."""
-    if operation.state == Operation.State.FAILED:
-        return OPERATION_FAILED
-    if operation.cluster_id is None:
-        return "volume_operation_stuck"
-    return "app_operation_stuck" if operation.app_id else "maintenance_stuck"
 
 
 def _place(row: Finding | Operation, cluster: str | None) -> str:

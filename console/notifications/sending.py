@@ -5,8 +5,7 @@ import uuid
 from dataclasses import replace
 from datetime import timedelta
 
-from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from console.crypto.sealing import unseal
@@ -14,13 +13,14 @@ from console.db import clock
 from console.errors import SettingError
 from console.history import changes
 from console.models.findings import Finding
-from console.models.notifications import Channel, Delivery
+from console.models.notifications import Channel, Delivery, Notice
 from console.models.operations import Operation
 from console.models.restores import NOT_HELD
-from console.notifications import alertmanager, notices
+from console.notifications import alertmanager, failures, notices
 from console.notifications.audience import covered_findings
 from console.notifications.messages import Item, Message, briefly, compose, incident_of
 from console.notifications.news import News, news_for
+from console.notifications.problems import FAILURE_KEYS
 from console.queue import broker
 from providers import notify
 from providers.errors import ConfigError, ProviderError
@@ -43,7 +43,7 @@ _FAILURES = (ProviderError, ConfigError, SettingError)
 
 
 def wake_due_channels() -> None:
-    if due := list(_due().values_list("pk", "version", "has_more")):
+    if due := list(_due().values_list("pk", "version", Q(has_more=True) | Exists(_old_failures(OuterRef("pk"))))):
         latest = changes.latest_version()
         for pk in (pk for pk, version, has_more in due if has_more or version != latest):
             broker.wake("moorage.notify", pk, expires=LOOK_EVERY.total_seconds())
@@ -74,26 +74,32 @@ def deliver(channel: Channel, message: Message) -> Delivery:
 def _take_turn(channel: Channel, held: QuerySet[Channel]) -> None:
     """`held` finds the channel for as long as this worker has its lease."""
     through, now = changes.latest_version(), timezone.now()
-    if not (channel.has_more or changes.any_since(channel.version, (Finding.KIND, Operation.KIND, Channel.KIND))):
+    has_news = channel.has_more or changes.any_since(channel.version, (Finding.KIND, Operation.KIND, Channel.KIND))
+    if not (has_news or _old_failures(channel.pk).exists()):
         held.update(version=through, next_look_at=now + LOOK_EVERY)
         return
     # No event says that a finding has got its cause.
     awaiting = covered_findings(channel).filter(awaits_cause=True).exists()
     news = news_for(channel, through)
     _note_unsent(channel, held, news)
-    caught_up = {"version": through, "has_more": awaiting, "is_catching_up": False}
-    times = [item.at for item in news.items]
-    if not times:
+    items = [item for item in news.items if not item.waits]
+    caught_up = {
+        "version": min(through, news.unread_from - 1) if news.unread_from else through,
+        "has_more": awaiting or len(items) < len(news.items),
+        "is_catching_up": False,
+    }
+    if not items:
         held.update(**caught_up, next_look_at=now + LOOK_EVERY)
         return
     if _may_yet_recover(news.items):
         held.update(has_more=True, next_look_at=now + LOOK_EVERY)
         return
+    times = [item.at for item in items]
     latest = now if awaiting else max(times)
     if -clock.SKEW <= now - latest < QUIET and now - min(times) < LONGEST_WAIT:
         held.update(has_more=True, next_look_at=min(latest + QUIET, min(times) + LONGEST_WAIT))
         return
-    failure, is_all = _send_round(channel, held, news.items)
+    failure, is_all = _send_round(channel, held, items)
     if failure:
         wait = min(FIRST_RETRY * 2 ** min(channel.failures, 10), LONGEST_RETRY)
         wait = _AFTER_REFUSED_PASSWORD if isinstance(failure, notify.PasswordRefused) else wait
@@ -103,14 +109,15 @@ def _take_turn(channel: Channel, held: QuerySet[Channel]) -> None:
 
 
 def _may_yet_recover(items: list[Item]) -> bool:
-    """Whether the only news is of causes that are over, and of effects that have had little time to follow.
-
-    A host's apps are down for a little longer than the host, and nobody should be paged for that.
-    """
+    """Whether the only news is of causes that are over, and of effects that have had little time to follow."""
     still_open = [item for item in items if not item.is_over]
-    return bool(still_open) and all(
-        item.reason == "outlived_cause" and clock.is_within(item.at, settings.APP_GRACE) for item in still_open
-    )
+    return bool(still_open) and all(item.reason == "outlived_cause" and item.waits for item in still_open)
+
+
+def _old_failures(channel: int | OuterRef) -> QuerySet[Notice]:
+    """No event says that a failed operation has been watched for long enough."""
+    since = timezone.now() - failures.WATCHED_FOR
+    return Notice.objects.filter(channel=channel, key__startswith=FAILURE_KEYS, at__lte=since)
 
 
 def _note_unsent(channel: Channel, held: QuerySet[Channel], news: News) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from django.db.models import Count
 
-from console.findings.lost_nodes import LostNode, lost_together, recovered_nodes
+from console.findings.lost_nodes import MANY, LostNode, lost_together, recovered_nodes
 from console.kinds.finding_clues import Clues, suspect, thing
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import list_url, row_url
@@ -14,8 +14,6 @@ from console.models.findings import Severity
 from console.models.nodes import Node
 from console.nodes.retirement import looks_dead
 from console.words import counted, some_of
-
-MANY = 5
 
 _ADVICE = (
     "Look at the network, the power and the cloud's status first. The hosts may be running and only cut off, and then "
@@ -43,8 +41,7 @@ def zone_lost(cluster: Cluster) -> Iterator[Problem]:
     "nodes_lost",
     Cluster,
     title="Many nodes lost at once",
-    explanation=f"At least {MANY} nodes, or most of the cluster, stopped being ready at about the same time, and no "
-    f"one zone accounts for them. {_ADVICE}",
+    explanation=f"At least {MANY} nodes, or most of the cluster, stopped being ready at about the same time. {_ADVICE}",
 )
 def nodes_lost(cluster: Cluster) -> Iterator[Problem]:
     if not (groups := lost_together(cluster)):
@@ -52,7 +49,16 @@ def nodes_lost(cluster: Cluster) -> Iterator[Problem]:
     sizes = _zone_sizes(cluster)
     zones, size = _lost_zones(cluster, groups, sizes), sum(sizes.values())
     many = [group for group in groups if len(group) >= MANY or looks_dead(len(group), size)]
-    nodes = [node for group in many if not any({*group} <= {*each} for each in zones.values()) for node in group]
+    # A loss that grows to a whole zone is the same problem, and must not be called over.
+    known = cluster.findings.filter(kind=nodes_lost.kind, gone_at=None).values_list("clues", flat=True)
+    reported = {about for clues in known for about in clues.get("covers", ())}
+    nodes = [
+        node
+        for group in many
+        if any(thing(Node, each.pk) in reported for each in group)
+        or not any({*group} <= {*each} for each in zones.values())
+        for node in group
+    ]
     if nodes:
         named = sorted({node.zone for node in nodes} - {""})
         where = f", in the zone{'s' * (len(named) > 1)} {some_of(named)}" if named else ""

@@ -3,7 +3,9 @@ from collections.abc import Iterator
 
 from django.db.models import F, Q
 
-from console.kinds.finding_clues import Clues, stale, suspect
+from console.findings.app_reasons import hurt_within_grace
+from console.findings.lost_nodes import MANY, lost_together, next_poll_within
+from console.kinds.finding_clues import Clues, Expected, stale, suspect
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import list_url, maintenance_url, row_url
 from console.models.clusters import Cluster
@@ -44,6 +46,14 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     this_time = cluster.operations.filter(kind=Operation.Kind.RECOVER, created_at__gte=F("node__ready_since"))
     not_in_vain = this_time.exclude(state__in=(Operation.State.CANCELLED, Operation.State.FAILED))
     recoveries = {each.node_id: each for each in not_in_vain.only("cluster", "node", "state").order_by("pk")}
+    hurt = hurt_within_grace(cluster, nodes)
+    # Mesos misses the hosts of one rack some seconds apart, so the next poll may show that these are the first of many.
+    spreading = {
+        node.pk: Expected("nodes_lost", group[-1].lost_at + next_poll_within(cluster))
+        for group in lost_together(cluster)
+        for node in group
+        if len(group) < MANY
+    }
 
     for node in nodes:
         its_tasks, its_volumes, message = tasks[node.pk], volumes[node.pk], node.ready_reason
@@ -66,7 +76,13 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         remedy = _remedy(node, bool(its_volumes or its_tasks), recovery)
         unread = stale(cluster) if node.ready_reason == NO_AGENT else []
         reason = [suspect("zone_lost", node), suspect("nodes_lost", node), *unread]
-        clues = Clues(reasons=[reason], explains_after=node.last_ready_at)
+        clues = Clues(
+            reasons=[reason],
+            explains_after=node.last_ready_at,
+            expected=spreading.get(node.pk),
+            down=[app.name for app in hurt[node.pk] if app.none_since],
+            degraded=[app.name for app in hurt[node.pk] if not app.none_since],
+        )
         yield Problem(node, severity, message, remedy, its_volumes + its_tasks, clues=clues)
 
 

@@ -1,11 +1,14 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from django.conf import settings
 from django.db.models import QuerySet
 
-from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, node_reason
-from console.kinds.finding_clues import Clues, app_named, suspect
+from console.db.bulk import among
+from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, next_poll_within, node_reason
+from console.kinds.finding_clues import LONGEST_EXPECTED, Clues, Expected, app_named, suspect
 from console.kinds.finding_rule import Link, Problem, rule
 from console.links import row_url
+from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.routes import Route
@@ -23,7 +26,17 @@ def _see(route: Route) -> Link:
     return Link("See the route", route.get_absolute_url())
 
 
-def _outage(route: Route, hosts: Iterable[int], is_ahead: bool) -> Clues:
+def _apps_about_to_be_down(cluster: Cluster, names: Collection[str]) -> dict[str, Expected]:
+    """Those that have no instance, and are within a grace that is short enough to wait for."""
+    wait = settings.APP_GRACE + next_poll_within(cluster)
+    if not names or wait > LONGEST_EXPECTED:
+        return {}
+    apps = cluster.apps.filter(name__in=among(names), state__in=(App.State.OK, App.State.DEGRADED), gone_at=None)
+    empty = apps.order_by("pk").values_list("name", "none_since")
+    return {name: Expected("app_down", since + wait) for name, since in empty if since}
+
+
+def _outage(route: Route, hosts: Iterable[int], is_ahead: bool, expected: Expected | None = None) -> Clues:
     """A route fails at once, and its app has a finding only after the grace. Until then its hosts explain it."""
     down, looping = (suspect(kind, app_named(route.cluster_id, route.app)) for kind in ("app_down", "crash_loop"))
     framework = [suspect("framework_gone", app_named(route.cluster_id, route.app))]
@@ -31,6 +44,7 @@ def _outage(route: Route, hosts: Iterable[int], is_ahead: bool) -> Clues:
     return Clues(
         reasons=reasons or [[down, looping, *framework]],
         cause_due=NODE_FOLLOWS_TASKS if is_ahead else 0,
+        expected=expected,
         down=[route.app] if reasons or not route.stopped else [],
     )
 
@@ -46,7 +60,8 @@ def _outage(route: Route, hosts: Iterable[int], is_ahead: bool) -> Clues:
 def route_down(cluster: Cluster) -> Iterator[Problem]:
     routes = list(Route.objects.filter(cluster=cluster, state=Route.State.DOWN, gone_at=None))
     lost_hosts = doubts.lost_hosts(routes)
-    early = ahead_of_their_nodes(cluster, {route.app for route in routes})
+    apps = {route.app for route in routes}
+    early, expected = ahead_of_their_nodes(cluster, apps), _apps_about_to_be_down(cluster, apps)
     for route in routes:
         members, hosts = route.left_out_members, lost_hosts[route.pk]
         if members:
@@ -66,7 +81,7 @@ def route_down(cluster: Cluster) -> Iterator[Problem]:
             message,
             _see(route),
             links,
-            clues=_outage(route, (host.pk for host in hosts), route.app in early),
+            clues=_outage(route, (host.pk for host in hosts), route.app in early, expected.get(route.app)),
         )
 
 

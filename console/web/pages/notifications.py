@@ -10,6 +10,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from console.config.site import url_to_keep
+from console.kinds.finding_rule import known_kinds
 from console.kinds.notifications import CHANNELS
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
@@ -93,7 +94,7 @@ def _sources(channel: Channel, link: str) -> tuple[list[tuple[str, str]], list[s
 
 
 def _kind_choices(channel: Channel) -> tuple[list[tuple[str, str]], list[str]]:
-    return sorted(channels.known_kinds().items(), key=lambda choice: choice[1]), list(channel.kinds)
+    return sorted(known_kinds().items(), key=lambda choice: choice[1]), list(channel.kinds)
 
 
 @requires(Role.ADMIN)
@@ -106,7 +107,7 @@ def channel_list(request: HttpRequest) -> HttpResponseBase:
 @require_safe
 def channel_detail(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
-    titles = channels.known_kinds()
+    titles = known_kinds()
     context = {
         "channel": channel,
         "kinds": sorted(titles.get(kind, kind) for kind in channel.kinds),

@@ -16,7 +16,7 @@ from console.errors import Forbidden, Refused
 from console.findings import silencing
 from console.findings.coverage import covered_by
 from console.kinds.filters import parse_integer
-from console.kinds.finding_rule import all_rules
+from console.kinds.finding_rule import known_kinds
 from console.kinds.silences import SILENCES
 from console.models.apps import App
 from console.models.clouds import Cloud
@@ -39,7 +39,7 @@ _NAMES = ("cluster", "cloud", "kind", "node", "app")
 
 
 def _kinds() -> list[tuple[str, str]]:
-    return sorted(((kind, rule.title) for kind, rule in all_rules().items()), key=lambda option: option[1])
+    return sorted(known_kinds().items(), key=lambda option: option[1])
 
 
 def _any_of(model: type[Cluster | Cloud]) -> list[tuple[str, str]]:

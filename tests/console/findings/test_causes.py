@@ -135,6 +135,20 @@ def test_within_the_grace_a_route_is_its_hosts_and_an_acknowledgement_covers_wha
     assert (problems(), finding(NODE).state) == ({NODE: OF_DB}, "acknowledged")
 
 
+def test_within_the_grace_a_dead_host_already_ranks_by_the_apps_that_it_took(outage, settings):
+    settings.APP_GRACE = timedelta(seconds=60)
+    unrouted = {"labels": {"traefik.enable": "false"}}
+    outage.add("/queue", constraints=ONLY_ON_A, **unrouted)
+    outage.add("/cache", on="ab", constraints=[["hostname", "UNIQUE"], ["hostname", "LIKE", "[ab]"]])
+    sick = outage.add("/sick", health_check=True, constraints=ONLY_ON_A, **unrouted)
+    outage.mesos.set_health(sick.instances[0].tasks[0], False)
+    outage.kill()
+    early = finding(NODE)
+    outage.clock.pass_seconds(61)
+    outage.sync()
+    assert (early.services, early.harm) == (["db", "queue", "cache"], finding(NODE).harm)
+
+
 def test_a_stopped_servers_volume_waits_a_while_for_mesos_to_miss_the_host(outage):
     outage.sync()
     outage.site.a.status = "SHUTOFF"

@@ -6,13 +6,14 @@ import pytest
 
 from console.history import changes
 from console.history.audit import SYSTEM
+from console.kinds.finding_rule import known_kinds
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.history import AuditEntry
 from console.models.notifications import Channel
 from console.models.operations import Operation
 from console.notifications.audience import heard_findings
-from console.notifications.channels import add_channel, known_kinds
+from console.notifications.channels import add_channel
 from console.sources.removal import remove_source
 from tests.filling import Page
 from tests.fixtures.alerts import open_finding

@@ -114,11 +114,14 @@ def test_an_effect_that_outlives_its_cause_is_told_unless_it_soon_follows(prod, 
     assert heard() == ["over db"]
 
 
-def test_other_news_does_not_wait_for_effects_to_follow_their_cause(prod, channel, heard):
-    host, *_ = lose_host(prod)
+def test_other_news_neither_waits_for_effects_to_follow_their_cause_nor_hurries_them(prod, channel, heard):
+    host, db, web = lose_host(prod)
     heard()
+    changes.update(db, cause=None), changes.update(web, cause=None)
     close_finding(host), open_finding(prod, "other")
-    assert "new other" in heard(10)
+    assert heard(10) == ["new other", "over host"]
+    close_finding(web)
+    assert heard(100) == ["outlived_cause db"]
 
 
 def test_an_effect_that_was_told_before_its_cause_is_told_again_once_if_it_outlives_that(prod, channel, heard):
@@ -200,6 +203,18 @@ def test_an_end_is_told_only_if_the_start_may_have_arrived(prod, channel, heard,
     heard(10)
     close_finding(db)
     assert heard() == expected
+
+
+def test_what_falls_below_the_channels_severity_ends_there_and_is_new_if_it_rises_again(prod, channel, heard):
+    db = open_finding(prod, "db")
+    heard()
+    for severity, rank, expected in [("medium", 1, []), ("low", 2, ["eased db"]), ("high", 0, ["new db"])]:
+        changes.update(db, severity=severity, rank=rank)
+        assert heard() == expected
+    changes.update(db, severity="low", rank=2)
+    heard()
+    close_finding(db)
+    assert heard() == []
 
 
 def test_a_removed_clusters_problem_is_not_called_over(prod, channel, heard, webhook):

@@ -22,6 +22,8 @@ from tests.fixtures.alerts import close_finding, let_pass, open_finding
 
 pytestmark = pytest.mark.slow
 
+ENDS = ("over", "eased")
+
 
 class Killed(BaseException):
     pass
@@ -133,20 +135,21 @@ def test_each_problem_told_is_told_as_over_exactly_once(seed, unsure, clock, web
     world.run(120)
 
     def said():
-        return [(one["id"], one["status"]) for message in webhook.messages for one in message["problems"]]
+        return [(one["id"], one["reason"]) for message in webhook.messages for one in message["problems"]]
 
-    told = {pk for pk, status in said() if status == "firing"}
-    over = {pk for pk, status in said() if status == "resolved"}
-    assert world.due() <= told - over
-    assert told - over == told & {finding.pk for finding in world.open()}
+    def firing():
+        return {pk for pk, reason in dict(said()).items() if reason not in ENDS}
+
+    told = {pk for pk, reason in said() if reason not in ENDS}
+    assert world.due() <= firing() <= {finding.pk for finding in world.open()}
     world.end_all()
-    assert told
+    assert (bool(told), firing()) == (True, set())
     assert "other" not in str(webhook.messages).replace("other problem", "")
     for pk in told:
-        statuses = [status for each, status in said() if each == pk]
-        ends = statuses[statuses.index("resolved") :]
-        # A closing message whose reply is lost has to be sent again.
-        assert ends == ["resolved"] * (len(ends) if unsure else 1)
+        for before, after in itertools.pairwise(reason for each, reason in said() if each == pk):
+            # A closing message whose reply is lost has to be sent again. Only what has eased can come back.
+            assert unsure or not (before in ENDS and after in ENDS)
+            assert before != "over" or after == "over"
     assert unsure or {pk for pk, _ in said()} == told
 
 
@@ -158,4 +161,4 @@ def test_each_problem_opens_one_incident_and_resolves_it(seed, clock, pagerduty,
     assert world.due() <= incidents <= {finding.pk for finding in world.open()}
     world.end_all()
     assert (pagerduty.open, pagerduty.refusals) == ({}, [])
-    assert 0 < len(pagerduty.opened) == len({key.split("-")[2] for key in pagerduty.opened})
+    assert 0 < len(set(pagerduty.opened)) == len({key.split("-")[2] for key in pagerduty.opened})
