@@ -1,8 +1,9 @@
-"""Adding and ending silences, and holding nodes out of service."""
+"""Adding, changing and ending silences, and holding nodes out of service."""
 
 from collections.abc import Sequence
 from datetime import timedelta
 from difflib import get_close_matches
+from typing import Any
 
 from django.utils import timezone
 
@@ -41,6 +42,27 @@ def add_silence(actor: Actor, silence: Silence, duration: timedelta, reason: str
             raise Conflict(f"There can be at most {MOST_ACTIVE:,} silences at a time. End some, or use a wider one.")
         apply_silences([_store(actor, silence, duration, reason)])
     return silence
+
+
+def edit_silence(actor: Actor, silence: Silence, duration: timedelta | None = None, reason: str = "") -> None:
+    """Let a silence or a hold last for `duration` from now, or give it another reason. What is left out stays."""
+    require(actor, Role.OPERATOR, silence)
+    values: dict[str, Any] = {"reason": checked} if (checked := _checked_reason(reason)) else {}
+    if duration is not None:
+        require_duration(duration)
+        values["ends_at"] = timezone.now() + duration
+    if not values:
+        raise Refused("Give a duration, a reason, or both.")
+    with audit.acting(actor):
+        if not active_silences().filter(pk=silence.pk).exists():
+            raise Conflict(f"{silence} is already over. Add another.")
+        silence.refresh_from_db()
+        if any(getattr(silence, name) != value for name, value in values.items()):
+            changes.update(silence, **values)
+            detail = f"Until {silence.ends_at:%Y-%m-%d %H:%M:%S} UTC. {silence.reason}"
+            audit.record(actor, "edit silence", silence, detail)
+            # A finding names the silence that lasts longest.
+            apply_silences([silence])
 
 
 def end_silence(actor: Actor, silence: Silence, reason: str = "") -> None:

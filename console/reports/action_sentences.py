@@ -57,6 +57,7 @@ DEEDS = {
     "snooze finding": "snoozed {it}",
     "reopen finding": "reopened {it}",
     "add silence": "set {it}",
+    "edit silence": "changed {it}",
     "end silence": "ended {it}",
     "hold node": "set {it}, to keep a node out of service",
     "end hold": "ended {it}",

@@ -1,15 +1,12 @@
 """Findings as pages show them: causes first, each with its cluster, and with its effects beneath it."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.db.models import Case, Count, OuterRef, Prefetch, Q, QuerySet, Subquery, When, Window
-from django.db.models.functions import Coalesce, RowNumber
+from django.db.models.functions import RowNumber
 
-from console.models.clouds import Volume
-from console.models.clusters import Cluster
+from console.kinds.findings import cluster_name
 from console.models.findings import CAUSES_FIRST, NOT_SILENT, Finding
-from console.models.mounts import Mount
 
 SHOWN_EFFECTS = 8
 CALLS_FOR_ACTION = NOT_SILENT & Q(state=Finding.State.OPEN)
@@ -20,10 +17,8 @@ JOINED = ("cluster", "cloud", "silence", "planned_by")
 
 def annotations() -> dict[str, Any]:
     """`cluster_name` is also that of a cloud's finding on a cluster's node or volume. `standing` orders by urgency."""
-    mounts = Mount.objects.filter(volume=OuterRef("subject_id")).order_by("-current", "pk")
-    of_volume = Case(When(subject_kind=Volume.KIND, then=Subquery(mounts.values("app__cluster__name")[:1])))
     return {
-        "cluster_name": Coalesce("cluster__name", "node__cluster__name", of_volume),
+        "cluster_name": cluster_name(),
         "standing": Case(
             When(gone_at__isnull=False, then=3), When(CALLS_FOR_ACTION, then=0), When(NOT_SILENT, then=1), default=2
         ),
@@ -32,12 +27,6 @@ def annotations() -> dict[str, Any]:
 
 def all_findings() -> QuerySet[Any]:
     return Finding.objects.annotate(**annotations()).select_related(*JOINED)
-
-
-def of_clusters(names: Collection[str]) -> Q:
-    """The findings of these clusters, and those of their clouds that concern no other cluster."""
-    clouds = Cluster.objects.filter(name__in=names).values("cloud")
-    return Q(cluster_name__in=names) | Q(cluster_name=None, cloud__in=clouds)
 
 
 def leading(findings: QuerySet[Any]) -> QuerySet[Any]:

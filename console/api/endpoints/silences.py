@@ -37,6 +37,10 @@ class SilenceBody(Hold):
     app = _name("Named as on the command line.")
 
 
+class SilenceEdit(Hold):
+    reason = serializers.CharField(default="", max_length=silencing.LONGEST_REASON, help_text="Replaces its reason.")
+
+
 class SilenceEnd(serializers.Serializer[Any]):
     reason = serializers.CharField(
         default="", allow_blank=True, max_length=silencing.LONGEST_REASON, help_text="Kept in the audit log."
@@ -69,6 +73,13 @@ def preview_create(call: Call) -> list[Effect]:
     require(call.actor, Role.OPERATOR, draft)
     _duration(call)
     return of_silence(draft)
+
+
+@action(SILENCES, "edit", Role.OPERATOR, body=SilenceEdit)
+def edit(call: Call) -> None:
+    """Extend or shorten a silence or a hold, counting from now, or give it another reason."""
+    duration = _duration(call) if call.data.keys() & {"duration", "ends_at"} else None
+    silencing.edit_silence(call.actor, call.row, duration, call.data["reason"])
 
 
 @action(SILENCES, "end", Role.OPERATOR, body=SilenceEnd)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from console.effects.silences import of_silence
+from console.effects.silences import of_editing, of_silence
 from console.errors import NotFound, Refused
 from console.findings import silencing
 from console.kinds.filters import parse_integer
@@ -20,7 +20,7 @@ _NAMES = {
 
 
 class Command(AppCommand):
-    help = "Keep findings from being sent for a time, or end such a silence."
+    help = "Keep findings from being sent for a time, or change or end such a silence."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = "A silence covers the findings that match all that it names."
@@ -31,10 +31,14 @@ class Command(AppCommand):
             # A second value would silently replace the first.
             add.add_argument(f"--{name}", action="append", default=[], help=text)
         add.add_argument("--reason", required=True, help="shown with what it covers, and kept in the audit log")
+        edit = subparsers.add_parser("edit", help="extend or shorten a silence or a hold, or change its reason")
+        edit.add_argument("id", metavar="ID")
+        edit.add_argument("--for", dest="duration", metavar="DURATION", help=f"from now. {DURATION_HELP}")
+        edit.add_argument("--reason", default="", help="replaces its reason")
         end = subparsers.add_parser("end", help="end a silence or a hold early")
         end.add_argument("id", metavar="ID")
         end.add_argument("--reason", default="", help="kept in the audit log")
-        for action in (add, end):
+        for action in (add, edit, end):
             action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -43,10 +47,16 @@ class Command(AppCommand):
             silencing.end_silence(self.actor, silence, options["reason"])
             self.stdout.write(f"Ended {silence}, which covered {silence.coverage}.")
             return
-        duration = parse_duration(options["duration"])
-        draft = draft_silence(**{name: _one(name, options[name]) for name in _NAMES})
-        self.confirm(of_silence(draft), options["yes"])
-        silence = silencing.add_silence(self.actor, draft, duration, options["reason"])
+        if options["action"] == "edit":
+            silence = _find(options["id"])
+            lasts = None if options["duration"] is None else parse_duration(options["duration"])
+            self.confirm(of_editing(silence, lasts), options["yes"])
+            silencing.edit_silence(self.actor, silence, lasts, options["reason"])
+        else:
+            duration = parse_duration(options["duration"])
+            draft = draft_silence(**{name: _one(name, options[name]) for name in _NAMES})
+            self.confirm(of_silence(draft), options["yes"])
+            silence = silencing.add_silence(self.actor, draft, duration, options["reason"])
         until = f"{silence.ends_at:%Y-%m-%d %H:%M:%S} UTC"
         self.stdout.write(f"{silence} lasts until {until}. To end it sooner: moorage silence end {silence.pk}")
 

@@ -13,7 +13,7 @@ from console.findings import handling
 from console.kinds.base import Kind, Params
 from console.kinds.filters import Filter
 from console.kinds.finding_rule import all_rules
-from console.kinds.findings import FINDINGS, explanation_of
+from console.kinds.findings import FINDINGS, explanation_of, of_clusters
 from console.models.findings import Finding, Severity
 from console.models.users import Role
 from console.reports import problems
@@ -38,7 +38,7 @@ class _FoldedKind(Kind):
 # The API keeps its order, and its narrower filter `cluster`, which a watch can replay.
 _LISTED = replace(
     FINDINGS,
-    filters=[*FINDINGS.filters, Filter("cluster", lambda name: problems.of_clusters([name]), None)],
+    filters=[*FINDINGS.filters, Filter("cluster", lambda name: of_clusters([name]), None)],
     order=problems.PRESSING_FIRST,
     join=problems.JOINED,
     computed=problems.annotations,

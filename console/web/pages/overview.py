@@ -15,6 +15,7 @@ from django.views.decorators.http import require_safe
 from console.db.once import reading_once
 from console.kinds import all_kinds, kinds_hidden_from
 from console.kinds.belonging import Sources, sources_by_row
+from console.kinds.findings import of_clusters
 from console.links import row_url
 from console.mirror.schedule import all_sources
 from console.models.apps import App
@@ -97,7 +98,7 @@ def _apps(clusters: list[str]) -> dict[str, Any]:
 
 
 def _problems(clusters: list[str]) -> dict[str, Any]:
-    current = problems.all_findings().filter(problems.of_clusters(clusters) if clusters else Q(), gone_at=None)
+    current = problems.all_findings().filter(of_clusters(clusters) if clusters else Q(), gone_at=None)
     causes, pressing = problems.folded(current).order_by(*problems.PRESSING_FIRST), problems.CALLS_FOR_ACTION
     low = Q(severity=Severity.LOW)
     urgent = pressing & ~low

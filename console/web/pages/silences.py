@@ -11,8 +11,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from console.effects.base import Effect
-from console.effects.silences import of_holding
 from console.errors import Forbidden, Refused
+from console.effects.silences import of_editing, of_holding
 from console.findings import silencing
 from console.findings.coverage import covered_by
 from console.kinds.filters import parse_integer
@@ -52,6 +52,16 @@ class HoldForm(ReviewedForm, forms.Form):
 
     def effects(self) -> list[Effect]:
         return of_holding(self.row) if isinstance(self.row, Node) else []
+
+
+class EditForm(ReviewedForm, forms.Form):
+    duration = DurationField(
+        label="Ends in", required=False, help_text=f"From now. {drafts.DURATION_HELP} Leave it empty to keep the end."
+    )
+    reason = forms.CharField(max_length=silencing.LONGEST_REASON)
+
+    def effects(self) -> list[Effect]:
+        return of_editing(self.row, self.cleaned_data["duration"]) if isinstance(self.row, Silence) else []
 
 
 class SilenceForm(forms.Form):
@@ -101,6 +111,18 @@ def add(request: HttpRequest) -> HttpResponse:
             draft = drafts.draft_silence(**names)
             return redirect(silencing.add_silence(actor_of(request), draft, duration, form.cleaned_data["reason"]))
     return render(request, "silences/add.html", {"form": form} | _preview(request, names), status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@form_methods
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    silence = get_object_or_404(SILENCES.rows(), pk=pk)
+    form = EditForm(posted(request), row=silence, initial={"reason": silence.reason})
+    if form.is_valid():
+        with refusals_on(form):
+            silencing.edit_silence(actor_of(request), silence, **form.cleaned_data)
+            return redirect(silence)
+    return render(request, "silences/edit.html", {"form": form, "silence": silence})
 
 
 @requires(Role.OPERATOR)
@@ -165,6 +187,7 @@ urlpatterns = [
     path("silences/", silence_list, name="silences"),
     path("silences/-/add/", add, name="silence-add"),
     path("silences/<int:pk>/", silence_detail, name="silence"),
+    path("silences/<int:pk>/edit/", edit, name="silence-edit"),
     path("silences/<int:pk>/end/", end, name="silence-end"),
     path("nodes/<int:pk>/hold/", hold, name="node-hold"),
 ]

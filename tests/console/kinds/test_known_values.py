@@ -21,6 +21,7 @@ def test_a_typo_is_refused_and_not_shown_as_all_clear(prod, api, viewer):
     typos = {
         "findings/?severity=hgih": "one of high, medium, low, not 'hgih'",
         "findings/?kind=route_dwon": "route_down",
+        "findings/?concerns_cluster=prdo": "no cluster named 'prdo'. Known: main.",
         "findings/?cluster=prdo": "no cluster named 'prdo'. Known: main.",
         "tasks/?state=TASK_FAILED&state=RUNNING": "TASK_RUNNING",
         "volumes/?cloud=nope": "no cloud named 'nope'",
@@ -68,6 +69,8 @@ def test_a_clusters_findings_include_the_stuck_volume_of_its_node(prod, api):
     prod.sync()
     assert len(prod.findings("volume_stuck")) == 2
     assert [each["subject"] for each in api.get("/api/v1/findings/?cluster=main").json()["results"]] == ["data"]
+    concerning = api.get("/api/v1/findings/?concerns_cluster=main").json()["results"]
+    assert sorted(each["subject"] for each in concerning) == ["data", "loose"]
 
 
 def test_the_export_of_apps_is_sorted_like_the_page(prod, viewer):

@@ -264,6 +264,9 @@ def test_the_command(prod):
     for wrong, why in [(["--node", ""], "--node is empty"), (["--app", "web", "--app", "db"], "names one app")]:
         with pytest.raises(Refused, match=why):
             run("silence", "add", "--for", "2h", "--cluster", "prod", "--reason", "R", *wrong)
+    assert "This shortens" in run("silence", "edit", str(added.pk), "--for", "1h")
+    assert "This shortens" not in run("silence", "edit", str(added.pk), "--for", "6h")
+    assert Silence.objects.get().ends_at - added.created_at >= 6 * HOUR
     assert f"Ended Silence {added.pk}" in run("silence", "end", str(added.pk), "--reason", "Done early.")
     assert AuditEntry.objects.get(action="end silence").detail == "Done early."
     with pytest.raises(Conflict, match="already over"):
@@ -301,6 +304,35 @@ def test_the_form_keeps_what_was_typed_and_acts_once(prod, admin):
         form.send(node="worker-01", reason="New fans.")
     chosen = {"action": "end", "_selected_action": Silence.objects.get().pk}
     assert "Ended Silence" in admin.post("/admin/console/silence/", chosen, follow=True).text
+
+
+@slow
+def test_an_extended_silence_covers_with_no_gap_and_one_that_is_over_cannot_be_edited(prod, api, clock):
+    schedule.set_paused(prod, True, SYSTEM)
+    refresh_findings(prod)
+    quiet = silence(cluster="prod")
+    url = f"/api/v1/silences/{quiet.pk}/edit/"
+    for wrong in ({}, {"duration": "91d"}, {"reason": " "}, {"duration": "1h", "ends_at": "2999-01-01T00:00:00Z"}):
+        assert api.post(url, wrong).status_code == 400, wrong
+    assert api.post(url, {"duration": "3h"}).json()["reason"] == "New fans."
+    assert api.post(url, {"reason": "The fans are late."}).json()["reason"] == "The fans are late."
+    for covering in (quiet, None):
+        clock.pass_seconds(7200)
+        expire_silences()
+        assert Finding.objects.get(kind="source_paused").silence == covering
+    assert api.post(url, {"duration": "3h"}).status_code == 409
+    assert AuditEntry.objects.filter(action="edit silence").count() == 2
+
+
+@slow
+def test_a_form_left_open_does_not_undo_anothers_extension_unasked(prod, admin):
+    quiet = silence(cluster="prod")
+    first, second = (Page.open(admin, f"/silences/{quiet.pk}/edit/").form("/edit/") for _ in range(2))
+    first.send(duration="1d")
+    asked = second.send(duration="2h")
+    assert ("This shortens" in asked.text, Silence.objects.get().ends_at > timezone.now() + 23 * HOUR) == (True, True)
+    asked.form("/edit/").send()
+    assert HOUR < Silence.objects.get().ends_at - timezone.now() <= 2 * HOUR
 
 
 def test_a_source_that_is_left_paused_is_a_finding_that_grows_serious(prod, clock):
