@@ -157,6 +157,9 @@ def _derive(cluster_pk: int, names: set[str], ended: dict[AppKey, tuple[datetime
     _add_places(cluster, places, instances.values())
     polled_at = None if cluster.tasks_in_doubt else cluster.last_success
     streamed_at = now if polled_at and cluster.live else polled_at
+    # A host that is lost after the last whole poll was still ready in it. An app that dated from that poll would seem
+    # to have failed first, and so not be the host's effect.
+    polling_since = cluster.runs().values_list("started_at", flat=True).first() if cluster.syncing else None
     wants_seen_at = None if cluster.marathon_stale else cluster.marathon_read_at
 
     batch = changes.Batch()
@@ -178,6 +181,7 @@ def _derive(cluster_pk: int, names: set[str], ended: dict[AppKey, tuple[datetime
             # The stream does not say that an agent is back.
             tasks_seen_at=polled_at if own.cut_off else streamed_at,
             wants_seen_at=wants_seen_at if key in definitions else None,
+            noticed_at=polling_since or (now if own.cut_off and settings.APP_GRACE else None),
         )
         if app := stored.get(key):
             values = judge(app, evidence, places, now).items()

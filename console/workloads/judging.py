@@ -49,6 +49,8 @@ class Evidence:
     """When the tasks were last known to be as stored. None while they are in doubt: then nothing gets worse or goes."""
     wants_seen_at: datetime | None = None
     """When its scheduler last said what it wants, if that will soon say so again."""
+    noticed_at: datetime | None = None
+    """When it was last looked at, if that is after `tasks_seen_at`. A shortage that is new dates from then."""
 
     @property
     def unpassed(self) -> int:
@@ -69,7 +71,7 @@ def judge(app: App, evidence: Evidence, places: Places, now: datetime) -> dict[s
     minimum, source = (None, "") if idle_state else _minimum(app, evidence, wanted, peaks)
 
     short = not idle_state and available < _expected(wanted, minimum or 0, source, peaks)
-    began = evidence.tasks_seen_at or now
+    began = max(evidence.tasks_seen_at or now, evidence.noticed_at or evidence.tasks_seen_at or now)
     if ended and app.pk is None and not instances.tasks:
         began = min(ended.at, began)  # it was like this before we looked
     short_since = min(app.short_since or began, now) if short else None

@@ -10,6 +10,7 @@ from console.history.audit import SYSTEM
 from console.jobs.routes import refresh
 from console.models.findings import Finding
 from console.models.history import Event
+from console.refresh import runner
 from tests.fixtures.problems import finding, problems
 
 pytestmark = pytest.mark.slow
@@ -147,6 +148,18 @@ def test_within_the_grace_a_dead_host_already_ranks_by_the_apps_that_it_took(out
     outage.clock.pass_seconds(61)
     outage.sync()
     assert (early.services, early.harm) == (["db", "queue", "cache"], finding(NODE).harm)
+
+
+def test_an_app_that_is_judged_in_the_middle_of_the_sync_that_loses_its_host_is_that_hosts(outage, monkeypatch):
+    store_outcome = runner._store_outcome
+
+    def after_another_workers_turn(run, failure):
+        refresh(outage.cluster.pk)
+        store_outcome(run, failure)
+
+    monkeypatch.setattr(runner, "_store_outcome", after_another_workers_turn)
+    outage.kill()
+    assert problems() == {NODE: OF_DB}
 
 
 def test_a_stopped_servers_volume_waits_a_while_for_mesos_to_miss_the_host(outage):
