@@ -4,6 +4,7 @@ from typing import Any
 
 from console.crypto.sealing import unseal
 from console.errors import Refused
+from console.kinds.finding_rule import known_kinds
 from console.models.notifications import Channel
 from console.models.sources import validate_name
 from console.notifications import channels
@@ -31,7 +32,7 @@ def _save(stored: Channel | None, values: Values, actor: Actor) -> Channel:
 
 
 def _check_kind(kind: str) -> None:
-    if kind not in (known := channels.known_kinds()):
+    if kind not in (known := known_kinds()):
         advice = did_you_mean(kind, known) or f" Known: {', '.join(sorted(known))}."
         raise Refused(f"There is no kind {kind!r}.{advice}")
 

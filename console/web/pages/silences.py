@@ -11,8 +11,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from console.effects.base import Effect
-from console.errors import Forbidden, Refused
 from console.effects.silences import of_editing, of_holding
+from console.errors import Forbidden, Refused
 from console.findings import silencing
 from console.findings.coverage import covered_by
 from console.kinds.filters import parse_integer
@@ -113,7 +113,7 @@ def add(request: HttpRequest) -> HttpResponse:
     return render(request, "silences/add.html", {"form": form} | _preview(request, names), status=status_of(form))
 
 
-@requires(Role.OPERATOR)
+@requires_right("change", Silence)
 @form_methods
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     silence = get_object_or_404(SILENCES.rows(), pk=pk)
