@@ -57,7 +57,8 @@ def silenced_operations(operations: Collection[Operation]) -> set[int]:
         Coalesce("node", "source__node", "target__node"),
         Coalesce("cluster", "node__cluster", "source__node__cluster", "target__node__cluster"),
     )
-    by_pk, silenced = {each.pk: each for each in operations}, set()
+    by_pk = {each.pk: each for each in operations}
+    silenced: set[int] = set()
     for pk, node, cluster in hosts:
         operation = by_pk[pk]
         in_force = [each for each in silences if each.ends_at > (operation.finished_at or now)]

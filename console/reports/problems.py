@@ -6,11 +6,12 @@ from django.db.models import Case, Count, OuterRef, Prefetch, Q, QuerySet, Subqu
 from django.db.models.functions import RowNumber
 
 from console.kinds.findings import cluster_name
-from console.models.findings import CAUSES_FIRST, NOT_SILENT, Finding
+from console.models.findings import NOT_SILENT, Finding
 
 SHOWN_EFFECTS = 8
 CALLS_FOR_ACTION = NOT_SILENT & Q(state=Finding.State.OPEN)
-PRESSING_FIRST = ("standing", *CAUSES_FIRST)
+# Of two that hurt as much, a lost host goes first: it has a repair, and the other may well follow from it.
+PRESSING_FIRST = ("standing", "-harm", "rank", "-is_host", "-pk")
 EFFECTS_ORDER = ("-harm", "rank", "kind", "subject", "pk")
 JOINED = ("cluster", "cloud", "silence", "planned_by")
 
@@ -19,6 +20,7 @@ def annotations() -> dict[str, Any]:
     """`cluster_name` is also that of a cloud's finding on a cluster's node or volume. `standing` orders by urgency."""
     return {
         "cluster_name": cluster_name(),
+        "is_host": Case(When(kind="node_not_ready", then=1), default=0),
         "standing": Case(
             When(gone_at__isnull=False, then=3), When(CALLS_FOR_ACTION, then=0), When(NOT_SILENT, then=1), default=2
         ),

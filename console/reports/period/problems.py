@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Left
 
+from console.kinds.findings import of_clusters
 from console.links import row_url
 from console.models.findings import KEEP_CLOSED, Finding, Severity
 from console.models.history import Event
@@ -61,7 +62,7 @@ def _read(scope: ReportScope, part: Part, which: Q, order: Sequence[str]) -> lis
     findings: QuerySet[Any] = Finding.objects.annotate(
         **problems.annotations(), cloud_name=F("cloud__name"), said=Left("message", _LONGEST_MESSAGE)
     )
-    findings = findings.filter(which, problems.of_clusters(scope.chosen) if scope.chosen else Q())
+    findings = findings.filter(which, of_clusters(scope.chosen) if scope.chosen else Q())
     # Causes first, so that a cut takes only effects.
     ordered = findings.alias(is_effect=Q(cause__isnull=False)).order_by("is_effect", *order)
     rows = list(ordered.values_list(*_COLUMNS, named=True)[: MOST_FINDINGS + 1])

@@ -150,6 +150,15 @@ def test_within_the_grace_a_dead_host_already_ranks_by_the_apps_that_it_took(out
     assert (early.services, early.harm) == (["db", "queue", "cache"], finding(NODE).harm)
 
 
+def test_of_two_causes_that_hurt_as_much_the_pages_lead_with_the_dead_host(outage, viewer):
+    api = outage.add("/api", on="b", health_check=True)
+    outage.kill()
+    outage.mesos.set_health(api.instances[0].tasks[0], False)
+    outage.sync()
+    assert finding(NODE).harm == finding("app_down api").harm
+    assert viewer.get("/").context["problems"][0] == viewer.get("/findings/").context["page"].rows[0] == finding(NODE)
+
+
 def test_an_app_that_is_judged_in_the_middle_of_the_sync_that_loses_its_host_is_that_hosts(outage, monkeypatch):
     store_outcome = runner._store_outcome
 
