@@ -1,7 +1,12 @@
+from typing import Any
+
 from rest_framework import serializers
 
 from console.accounts import users
+from console.models.clouds import Cloud
+from console.models.clusters import Cluster
 from console.models.users import Role
+from console.serializers.fields import Named
 
 
 def _password(help_text: str) -> serializers.CharField:
@@ -21,3 +26,9 @@ class UserChange(serializers.Serializer[None]):
     active = serializers.BooleanField(help_text="False stops the user's sessions and tokens from working.")
     password = _password("Ends the user's sessions.")
     time_zone = serializers.CharField(max_length=64, allow_blank=True, help_text="Blank follows the browser.")
+
+
+class GrantFields(serializers.Serializer[Any]):
+    role = serializers.CharField(max_length=16, help_text="Only operator can be granted.")
+    cluster = Named(Cluster, required=False, allow_null=True)
+    cloud = Named(Cloud, required=False, allow_null=True, help_text="Instead of a cluster.")

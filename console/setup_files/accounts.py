@@ -10,13 +10,10 @@ from rest_framework import serializers
 from console.accounts import grants, users
 from console.db.validation import Invalid
 from console.errors import Refused
-from console.models.clouds import Cloud
-from console.models.clusters import Cluster
 from console.models.grants import MAX_GROUP_LENGTH, StoredGrant, all_grants
 from console.models.users import HashedPassword, Role, User
 from console.rights import Actor
-from console.serializers.fields import Named
-from console.serializers.users import NewUser, UserChange
+from console.serializers.users import GrantFields, NewUser, UserChange
 from console.setup_files.matching import Entry, Run
 from console.setup_files.passwords import MAX_PASSWORDS, Passwords
 from console.setup_files.subjects import Secret, Subject, Values
@@ -38,12 +35,6 @@ class _UserEntry(NewUser, UserChange):
 
 class _GroupEntry(serializers.Serializer[None]):
     name = serializers.CharField(max_length=MAX_GROUP_LENGTH)
-
-
-class _GrantEntry(serializers.Serializer[None]):
-    role = serializers.ChoiceField(Role.values)
-    cluster = Named(Cluster, required=False)
-    cloud = Named(Cloud, required=False)
 
 
 def _user_settings(user: User) -> Values:
@@ -99,7 +90,7 @@ _USER = Subject(
     stand_ins={"role": Role.VIEWER, "password": HashedPassword("a stand-in for a password")},
 )
 _GROUP = Subject("group", _GroupEntry, dict, lambda *_: None, checks={"name": grants.check_group})
-_GRANT = Subject("grant", _GrantEntry, _grant_settings, _save_grant, checks={"role": grants.check_role})
+_GRANT = Subject("grant", GrantFields, _grant_settings, _save_grant, checks={"role": grants.check_role})
 
 
 def match_users(run: Run, given: Any, passwords: Passwords) -> None:
@@ -151,11 +142,11 @@ def _match_grants(run: Run, parent: Entry, holder: grants.Holder | None, held: l
     unlisted = {(grant.role, grant.source): grant for grant in held}
     for place, given in run.entries(inside(parent.place, "grants"), parent.given["grants"]):
         entry = run.read(_GRANT, place, given)
-        sources = {"cluster", "cloud"} & (entry.values.keys() | entry.doubted)
+        sources = [name for name in ("cluster", "cloud") if entry.values.get(name) or name in entry.doubted]
         if len(sources) != 1:
             run.refuse(place, "A grant names one cluster or one cloud. For both, write two.")
         elif run.require(entry, "role", *sources) and holder:
-            key = entry.values["role"], entry.values[sources.pop()]
+            key = entry.values["role"], entry.values[sources[0]]
             if run.is_first(place, (parent.place, key)) and not unlisted.pop(key, None):
                 entry.values |= {"holder": holder, "source": key[1]}
                 run.match(entry, None, f"grant to {'the group ' * isinstance(holder, str)}{holder}")

@@ -10,19 +10,14 @@ from console.api.registry import Call, creates, deletes, owned_by_users, preview
 from console.effects.base import Effect
 from console.effects.grants import effects_of_taking_back
 from console.kinds.grants import GRANTS
-from console.models.clouds import Cloud
-from console.models.clusters import Cluster
 from console.models.grants import MAX_GROUP_LENGTH
 from console.models.users import Role, User
+from console.serializers.users import GrantFields
 
 owned_by_users(GRANTS, "user")
 
 
-class UserGrant(serializers.Serializer[Any]):
-    role = serializers.CharField(max_length=16, help_text="Only operator can be granted.")
-    cluster = Named(Cluster, required=False, allow_null=True)
-    cloud = Named(Cloud, required=False, allow_null=True, help_text="Instead of a cluster.")
-
+class UserGrant(GrantFields):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if "role" not in attrs:  # in a PATCH no field is required, at any depth
             raise serializers.ValidationError("Give the role.")

@@ -62,7 +62,7 @@ users:
       - {role: admin, cluster: prod}       # users[0].grants[0].role: Only the operator role
       - {role: operator, cluster: prdo}    # users[0].grants[1].cluster: Did you mean prod?
       - {role: operator}                   # users[0].grants[2]: A grant names one cluster or one cloud.
-      - {role: operator, cloud: os}
+      - {role: operator, cloud: os, cluster: null}
   - {name: BO, role: viewer}               # users[1].name: This repeats users[0].name.
   - {name: al}                             # users[2].role: This is missing, and a new user needs it.
   - name: a/b                              # users[3].name: Enter a valid username.
