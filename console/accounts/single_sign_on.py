@@ -10,7 +10,7 @@ from console.accounts import tokens
 from console.accounts.grants import is_group_name
 from console.accounts.users import add_user
 from console.errors import Refused
-from console.history import audit
+from console.history import audit, journal
 from console.history.audit import SYSTEM
 from console.models.grants import Membership, StoredGrant
 from console.models.users import Role, User
@@ -43,6 +43,7 @@ def user_for(claims: Mapping[str, Any]) -> User:
             _end_access(user)
         elif user and role and role != user.role:
             audit.record(SYSTEM, "change role", user, f"From {user.role} to {role}, by their groups.")
+            journal.note_changed(user, {"role": (user.role, role)})
             user.role = role
             user.save(update_fields=["role"])
         if user:

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 from console.accounts import grants, throttle, tokens
 from console.errors import Conflict, NotFound, Refused
-from console.history import audit, namesakes
+from console.history import audit, journal, namesakes
 from console.models.grants import all_grants
 from console.models.operations import Operation
 from console.models.users import Role, User
@@ -40,6 +40,7 @@ def add_user(name: str, role: str, password: str | None, actor: Actor, oidc_iden
         if User.objects.filter(username__iexact=user.username).exists():
             raise Conflict(f"There is already a user named {user.username}.")
         user.save()
+        journal.note_added(user)
         audit.record(actor, "add user", user, f"As {role}.")
     return user
 
@@ -58,9 +59,11 @@ def change_user(user: User, actor: Actor, *, role: str | None = None, active: bo
         if role != Role.ADMIN or not active:
             _keep_an_admin(user)
         if role != user.role:
-            audit.record(actor, "change role", user, f"From {user.role} to {role}.")
+            audit.record(actor, "change role", user, f"From {user.role} to {role}.", values={"role": [user.role, role]})
         if active != user.is_active:
-            audit.record(actor, "enable user" if active else "disable user", user)
+            audit.record(
+                actor, "enable user" if active else "disable user", user, values={"active": [not active, active]}
+            )
         if not active:
             user.session_salt = secrets.token_hex(16)
         user.role, user.is_active = role, active
@@ -77,7 +80,7 @@ def set_password(user: User, password: str, actor: Actor) -> None:
     with audit.acting(actor):
         User.objects.filter(pk=user.pk).update(password=user.password)
         throttle.forgive(user.username)
-        audit.record(actor, "set password", user)
+        audit.record(actor, "set password", user, values={"password": None})
 
 
 def change_own_password(user: User, old: str, new: str, address: str, actor: Actor) -> None:
@@ -110,6 +113,7 @@ def remove_user(user: User, actor: Actor) -> None:
         # Or the same key from a later user of this name would be answered with this one's operation.
         Operation.objects.filter(requested_by=user.username).exclude(idempotency_key="").update(idempotency_key="")
         tokens.delete_tokens(user.tokens.all())
+        journal.note_deleted(user)
         user.delete()
 
 

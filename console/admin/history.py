@@ -15,7 +15,7 @@ class EventAdmin(ReadOnlyAdmin):
 
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
-    list_display = ("at", "actor", "via", "action", "name")
+    list_display = ("at", "actor", "via", "action", "name", "cluster", "address")
     list_filter = ("via", "action", "at")
     search_fields = ("actor", "name", "detail")
 

@@ -146,7 +146,8 @@ def visible_to(kind: Kind, role: str, username: str) -> Params:
         return {REGISTRY.owner_filters[kind.name]: [username]}
     if kind.name in ("events", "audit", "notes"):
         hidden = kinds_hidden_from(role)
-        return {"kind": [name for name in all_kinds() if name not in hidden]} if hidden else {}
+        visible = {"kind": [name for name in all_kinds() if name not in hidden]} if hidden else {}
+        return visible | ({"access": ["false"]} if hidden and kind.name == "audit" else {})
     return {}
 
 

@@ -57,7 +57,8 @@ def all_endpoints() -> list[Endpoint]:
 
 def _lister(kind: Kind) -> Callable[[Call], HttpResponseBase]:
     def list_rows(call: Call) -> HttpResponseBase:
-        return list_response(call.request, kind, _visible(kind, call.token), lambda: _require_still(call))
+        seen = kind.seen_by(call.token.role)
+        return list_response(call.request, seen, _visible(kind, call.token), lambda: _require_still(call))
 
     return list_rows
 
@@ -134,7 +135,8 @@ def _run(
         return reply(None, 204)
     returns = endpoint.kind if endpoint.returns is None else endpoint.returns
     if isinstance(returns, Kind):
-        result = returns.represent(row if endpoint.verb == "get" else _reload(returns, [result or row])[0])
+        shown = row if endpoint.verb == "get" else _reload(returns, [result or row])[0]
+        result = returns.seen_by(token.role).represent(shown)
     elif isinstance(returns, list):
         result = {"results": [returns[0].represent(one) for one in _reload(returns[0], list(result))]}
     return reply(result, endpoint.status)

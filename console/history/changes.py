@@ -12,6 +12,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from console.db import bulk
+from console.history import journal
 from console.models.base import Scope, SealedField, Tracked
 from console.models.history import Event
 from console.models.retention import expired_through
@@ -56,6 +57,7 @@ def any_since(version: int, kinds: Sequence[str]) -> bool:
 def create(row: Row) -> Row:
     with writing():
         row.save(force_insert=True)
+        journal.note_added(row)
         log_events([_event(Event.Type.ADDED, row, {})])
     return row
 
@@ -83,6 +85,7 @@ def delete(row: Tracked) -> None:
 
 
 def deletion_event(row: Tracked) -> EventRow:
+    journal.note_deleted(row)
     columns = [field.attname for field in row._meta.concrete_fields]
     return _event(Event.Type.DELETED, row, _diff(row, {name: (getattr(row, name), None) for name in columns}))
 
@@ -108,6 +111,7 @@ class Batch:
                 changed[column] = (before, after)
         if changed:
             self._updated[type(row), tuple(changed)].append(row)
+            journal.note_changed(row, changed)
         if diff := _diff(row, changed):
             self._events.append(_event(Event.Type.MODIFIED, row, diff))
         return bool(changed)

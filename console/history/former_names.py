@@ -14,6 +14,12 @@ def renamed_from(model: type[Model], name: str) -> Source | None:
     return model._default_manager.filter(pk=last_holder).exclude(name=name).first() if last_holder else None
 
 
+def last_called(model: type[Source], name: str) -> int | None:
+    """The id of the source that has this name, or else had it last. It may have been removed."""
+    present = model._default_manager.filter(name=name).values_list("pk", flat=True).first()
+    return present or _uses(model, name).order_by("-pk").values_list("object_id", flat=True).first()
+
+
 def was_called(model: type[Source], pk: int, name: str) -> bool:
     return _uses(model, name).filter(object_id=pk).exists()
 

@@ -22,7 +22,7 @@ def add_note(subject: Tracked, text: str, actor: Actor) -> Note:
         raise Refused(f"A note holds at most {MAX_LENGTH:,} characters, and this has {len(text):,}.")
     with audit.acting(actor):
         note = Note(author=actor.name, kind=subject.KIND, object_id=subject.pk, text=clean(text, MAX_LENGTH))
-        audit.record(actor, "write note", subject, note.text)
+        audit.record(actor, "write note", subject, "" if subject.KIND in Note.PRIVATE_KINDS else note.text)
         return changes.create(note)
 
 
@@ -35,7 +35,8 @@ def remove_note(note: Note, actor: Actor, *, is_admin: bool | None = None) -> No
     if author != actor.name and not (may(actor, Role.ADMIN) if is_admin is None else is_admin):
         raise Refused(f"Only {author} or an admin may remove this note.")
     with audit.acting(actor):
-        audit.record(actor, "remove note", subject)
+        text = None if note.kind in Note.PRIVATE_KINDS else [audit.kept_detail(note.text), None]
+        audit.record(actor, "remove note", subject, values={"note": text})
         changes.delete(note)
 
 

@@ -1,7 +1,7 @@
 import builtins
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, reduce
 from typing import Any
@@ -14,6 +14,7 @@ from console.kinds import filters
 from console.kinds.filters import Filter
 from console.kinds.known_values import require_known, require_sources
 from console.models.clusters import Cluster
+from console.models.users import Role
 
 Params = Mapping[str, Sequence[str]]
 """Filter names and their values. Values of one filter are alternatives; a blank one is ignored."""
@@ -107,6 +108,16 @@ class Kind:
     menu: MenuEntry | None = None
     computed: Callable[[], Mapping[str, Any]] = dict
     """Gives annotations, which `order` and fields can name as they do columns."""
+    admin_fields: Collection[str] = ()
+    """Fields that only admins read. See `seen_by`."""
+
+    def seen_by(self, role: str) -> "Kind":
+        """The kind as this role may read it. Below admin, `admin_fields` are null, and neither filter nor sort."""
+        if role == Role.ADMIN or not self.admin_fields:
+            return self
+        blank = {name: Field(name, null=True, get=lambda row: None) for name in self.admin_fields}
+        fields = [blank.get(field.name, field) for field in self.fields]
+        return replace(self, fields=fields, filters=[one for one in self.filters if one.name not in blank])
 
     @cached_property
     def all_filters(self) -> dict[str, Filter]:

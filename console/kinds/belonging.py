@@ -13,27 +13,12 @@ from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from console.kinds.filters import Filter, follow
-from console.models.clouds import Cloud, Server, Volume
+from console.models.clouds import Cloud
+from console.models.cluster_paths import USED_THROUGH
 from console.models.clusters import Cluster
-from console.models.findings import Finding
 from console.models.hiding import SOURCE_LINKS
 from console.models.operations import Operation
-from console.models.snapshots import Snapshot
 from console.words import some_of
-
-_OF_VOLUME = ("mounts__app__cluster", "attachments__server__node__cluster")
-_USED_THROUGH: dict[type[Model], tuple[str, ...]] = {
-    Server: ("node__cluster",),
-    Volume: _OF_VOLUME,
-    Snapshot: tuple(f"volume__{path}" for path in _OF_VOLUME),
-    Operation: (
-        "node__cluster",
-        "target__node__cluster",
-        *(f"{link}__{path}" for link in ("volume", "snapshot__volume") for path in _OF_VOLUME),
-    ),
-    Finding: ("node__cluster",),
-}
-"""The paths that lead to the clusters of a row that names none itself."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +36,7 @@ class Sources:
 
 
 def has_indirect_clusters(model: type[Model]) -> bool:
-    return model in _USED_THROUGH
+    return model in USED_THROUGH
 
 
 def with_source_names(model: type[Model]) -> dict[str, Any]:
@@ -59,7 +44,7 @@ def with_source_names(model: type[Model]) -> dict[str, Any]:
     if not has_indirect_clusters(model):
         return {}
     row = model._base_manager.filter(pk=OuterRef("pk"))
-    paths = ["cluster"] * hasattr(model, "cluster") + [*_USED_THROUGH[model]]
+    paths = ["cluster"] * hasattr(model, "cluster") + [*USED_THROUGH[model]]
     firsts = (Subquery(_names(row, "cluster", path).values("source_name")[:1]) for path in paths)
     return {"cluster_name": Coalesce(*firsts, Value("")), "cloud_name": Coalesce("cloud__name", Value(""))}
 
@@ -68,7 +53,7 @@ def sources_by_row(model: type[Model], pks: Collection[int]) -> dict[int, Source
     """The sources of each of these rows, in one query. A row with none gives an empty answer."""
     rows = model._base_manager.filter(pk__in=list(pks))
     parts = [_names(rows, link, link) for link in SOURCE_LINKS if hasattr(model, link)]
-    parts += [_names(_with_no_cluster(rows), "cluster", path) for path in _USED_THROUGH.get(model, ())]
+    parts += [_names(_with_no_cluster(rows), "cluster", path) for path in USED_THROUGH.get(model, ())]
     found: dict[int, Sources] = defaultdict(Sources)
     for pk, link, name in sorted(parts[0].union(*parts[1:])) if parts and pks else ():
         # A source that is being removed is stored as `ID~NAME`.
@@ -102,7 +87,7 @@ def _concerning(model: type[Model], name: str) -> Q:
     on_its_cloud = rows.filter(cloud__in=Cluster.objects.filter(name=name).exclude(cloud=None).values("cloud"))
     own = Q(cluster__in=Cluster.objects.filter(name=name)) if hasattr(model, "cluster") else Q()
     unused = on_its_cloud
-    for path in _USED_THROUGH[model]:
+    for path in USED_THROUGH[model]:
         own |= Q(pk__in=rows.filter(**{f"{path}__name": name}).values("pk"))
         unused = unused.exclude(pk__in=on_its_cloud.filter(**{f"{path}__isnull": False}).values("pk"))
     return own | Q(pk__in=unused.values("pk"))

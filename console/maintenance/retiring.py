@@ -31,14 +31,15 @@ def retire(cluster: Cluster, node: Node, reason: str, actor: Actor) -> None:
     Call it inside `changes.writing`.
     """
     now = timezone.now()
-    changes.update(
-        node, gone_at=now, gone_reason=reason[:255], static_name="", retire_reason="", retirement_approved=False
-    )
+    with audit.with_values():
+        changes.update(
+            node, gone_at=now, gone_reason=reason[:255], static_name="", retire_reason="", retirement_approved=False
+        )
+        audit.record(actor, "retire node", node, reason)
     batch = changes.Batch()
     for task in Task.objects.filter(node=node, ended_at=None, gone_at=None):
         batch.update(task, gone_at=now, not_routed="not_running")
     batch.flush()
-    audit.record(actor, "retire node", node, reason)
     if cluster.mark_retired_gone:
         mark_retired_node_gone(node)
 

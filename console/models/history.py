@@ -5,6 +5,11 @@ from django.utils import timezone
 
 from console.models.base import Tracked
 
+SIGN_IN, FAILED_SIGN_IN = "sign in", "failed sign-in"
+READ_FILE, DOWNLOAD_FILE, READ_CONSOLE_LOG = "read file", "download file", "read console log"
+ACCESS_ACTIONS = (SIGN_IN, FAILED_SIGN_IN, READ_FILE, DOWNLOAD_FILE, READ_CONSOLE_LOG)
+"""The audit's actions that change nothing. They are for admins, and stay out of the timeline."""
+
 
 class Event(models.Model):
     """One change to one row. Versions become visible in order; see `console.history.changes.writing`."""
@@ -60,6 +65,8 @@ class AuditEntry(models.Model):
     cloud = models.CharField(max_length=255, blank=True)
     cluster_id = models.BigIntegerField(null=True)
     cloud_id = models.BigIntegerField(null=True)
+    # How many failed sign-ins it stands for. It grows until its hour ends.
+    count = models.PositiveIntegerField(default=1)
 
     class Meta:
         verbose_name_plural = "audit entries"
@@ -67,6 +74,9 @@ class AuditEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action} {self.name}"
+
+    def get_absolute_url(self) -> str:
+        return f"/audit/{self.pk}/"
 
 
 class Note(Tracked):

@@ -76,10 +76,19 @@ def join_or_store(actor: Actor, draft: Operation, key: str = "", wait_for_turn: 
     _log_on_commit(draft, f"was asked for by {actor.name}")
     detail = ". ".join(filter(None, [f"Operation {draft.pk}: {draft}", draft.reason]))
     subject = draft.volume or draft.snapshot or draft.node or draft.app or draft.source or draft
-    audit.record(actor, draft.get_kind_display().lower(), subject, detail)
+    audit.record(actor, draft.get_kind_display().lower(), subject, detail, values=_asked_values(draft), within=draft)
     if not wait_for_turn:
         broker.wake(JOB, draft.pk)
     return draft
+
+
+def _asked_values(draft: Operation) -> changes.Diff:
+    """For the audit: the number that is asked for, beside the present one. Other requests say it all in their title."""
+    if draft.kind == Operation.Kind.SCALE and draft.app:
+        return {"instances": [draft.app.wanted, draft.params["count"]]}
+    if draft.kind == Operation.Kind.EXTEND and draft.volume:
+        return {"size": [draft.volume.size, draft.params["size"]]}
+    return {}
 
 
 def replayed(actor: Actor, key: str) -> Sequence[Operation]:

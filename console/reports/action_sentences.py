@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from console.history.audit import SYSTEM
-from console.models.history import AuditEntry
+from console.models.history import FAILED_SIGN_IN, AuditEntry
 from console.models.operations import Operation
 from console.reports.sentences import Sentence, about
 
@@ -83,8 +83,14 @@ DEEDS = {
     "add grant": "added {it}",
     "remove grant": "took back {it}",
     "change groups": "noted a change in the groups of {it}",
+    "sign in": "signed in",
+    "failed sign-in": "failed to sign in as {it}",
+    "read file": "read a file of {it}",
+    "download file": "downloaded a file of {it}",
+    "read console log": "read the console log of {it}",
     "create token": "created {it}",
     "revoke token": "revoked {it}",
+    "backup": "made a backup",
     "rotate key": "rotated the encryption key",
     "forget credentials": "had the console forget the credentials that it cannot decrypt",
     "release after restore": "let the restored console act outside again",
@@ -134,6 +140,10 @@ def tell_action(entry: AuditEntry, person: str, *, own: bool = False) -> Deed:
 
     if entry.action == "restore" and not entry.kind:
         return Deed(said("restored the console from a backup"), entry.detail)
+    if entry.action == FAILED_SIGN_IN:
+        whom = "{it}" if entry.object_id else "further users" if entry.name else "a user who is not known here"
+        times = f" {entry.count:,} times" if entry.count > 1 else ""
+        return Deed(said(f"failed{times} to sign in as {whom}"), entry.detail)
     if entry.action not in REQUESTS:
         unknown = "did “{action}”" + (" to {it}" if entry.kind else "")
         return Deed(said(DEEDS.get(entry.action, unknown), action=entry.action), entry.detail)

@@ -19,7 +19,7 @@ from console.models.apps import App
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.findings import Finding
-from console.models.history import AuditEntry, Event, Note
+from console.models.history import ACCESS_ACTIONS, AuditEntry, Event, Note
 from console.models.mesos import Task
 from console.models.sources import SyncRun
 from console.reports import churn
@@ -73,6 +73,8 @@ class Selection:
     """By name. A cluster has what its lists have, its servers and volumes included, and the events of its cloud."""
     app: str = ""
     """The tasks of the apps with this name."""
+    with_access: bool = False
+    """Sign-ins and log reads too, which are for admins alone."""
 
 
 @dataclass(frozen=True)
@@ -158,12 +160,15 @@ def actions_of(selection: Selection) -> QuerySet[AuditEntry]:
     if selection.only == "changes" or selection.sync is not None or selection.app:
         return AuditEntry.objects.none()
     actions = AuditEntry.objects.filter(_common(selection, selection.below_action))
+    if not selection.with_access:
+        actions = actions.exclude(action__in=ACCESS_ACTIONS)
     actions = actions.filter(_ACTIONS_OF_PRESET.get(selection.only, Q()))
     if selection.clusters:
-        # An entry names no cluster. Of a subject that has been deleted, only its events still do.
+        # An entry of an earlier release names no cluster. If its subject has been deleted, only its events still do.
         events = Event.objects.filter(kind=OuterRef("kind"), object_id=OuterRef("object_id"))
         deleted = events.filter(type=Event.Type.DELETED, cluster_id__in=_keys(selection.clusters))
-        actions = actions.filter(_rows_of(selection.clusters, list(tracked_models())) | Exists(deleted))
+        own = Q(cluster_id__in=_keys(selection.clusters))
+        actions = actions.filter(own | _rows_of(selection.clusters, list(tracked_models())) | Exists(deleted))
     if selection.q:
         actions = actions.filter(Q(name__fast_icontains=selection.q) | Q(detail__fast_icontains=selection.q))
     if selection.node is not None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,7 +22,7 @@ from console.operations import lifecycle
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, Overdue, RemoteChange, Turn, Wait, since
 from console.operations.watching import cluster_of
-from console.rights import Actor, require
+from console.rights import Actor, client_address, require
 from console.words import sentence
 from providers.errors import ConfigError, ProviderError
 from providers.net import http, urls
@@ -206,7 +207,7 @@ def take_callback(operation: Operation, done: bool, message: str = "") -> None:
     message = message.replace(_token(operation), "…")
     if operation.cluster and has_hook(operation.cluster) and opens(operation.cluster.hook_credentials):
         message = urls.scrub_prose(message, unseal(operation.cluster.hook_credentials)["url"])
-    _store(_CALLBACK, operation, done, message)
+    _store(replace(_CALLBACK, address=client_address.get()), operation, done, message)
 
 
 def _store(actor: Actor, operation: Operation, done: bool, message: str) -> None:
@@ -220,7 +221,7 @@ def _store(actor: Actor, operation: Operation, done: bool, message: str) -> None
         if not _is_at_hook(operation):
             why = "has ended, and no longer waits" if operation.finished else "is not waiting"
             raise Conflict(f"Operation {operation.pk} {why} for a hook.")
-        said_by = "" if actor is _CALLBACK else clean(actor.name, 150)
+        said_by = "" if actor == _CALLBACK and not actor.token else clean(actor.name, 150)
         answer = HookAnswer.objects.create(
             operation=operation, done=done, said_by=said_by, message=clean(message.strip(), MAX_MESSAGE)
         )

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from console.errors import Conflict, Refused
+from console.history.audit_access import log_was_read
 from console.models.clouds import Server
+from console.models.history import READ_CONSOLE_LOG
 from console.needs import require_right
 from console.rights import Actor
 from console.words import sentence
@@ -44,6 +46,7 @@ def read(actor: Actor, server: Server, lines: int = USUAL_LINES) -> ConsoleLog:
     except CloudRefused as error:
         lacks = " Rackspace's API documents none: its control panel has a console." * (client.dialect == "rackspace")
         raise Conflict(f"{server.cloud} gives no console log of {server}. {sentence(error)}{lacks}") from None
+    log_was_read(actor, READ_CONSOLE_LOG, server)
     text = _TERMINAL_CODES.sub("", clean(output[-MOST_CHARACTERS:], MOST_CHARACTERS))
     found = re.sub(r"\r+\n?", "\n", text).removesuffix("\n").split("\n")
     return ConsoleLog(for_terminal("\n".join(found[-lines:])), len(found) > lines or len(output) > MOST_CHARACTERS)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from console.errors import Refused
 from console.kinds import exports
-from console.kinds.base import Kind
+from console.kinds.base import Kind, Params
 from console.kinds.belonging import sources_by_row
 from console.kinds.filters import parse_integer, parse_time
 from console.models.clouds import Server, Volume
@@ -119,17 +119,20 @@ def list_page(
     context: Mapping[str, Any] | None = None,
     join: Sequence[str] = (),
     prefetch: Sequence[Any] = (),
+    fixed: Params | None = None,
 ) -> HttpResponseBase:
     """Render a kind's list, filtered, sorted and paged as the query asks, or send it as an export.
 
     `template` extends frames/list.html. `join` and `prefetch` name what its rows show beyond the kind's fields.
+    `fixed` are filters that the reader cannot lift.
     """
     params = {name: values for name, values in request.GET.lists() if name not in FRAME_PARAMS}
     if "cluster" not in kind.all_filters:
         params.pop("cluster", None)  # the frame says that the page is not narrowed
     page, problem, switcher = Page([]), "", switcher_of(request)
     try:
-        rows = kind.select(params).order_by(*kind.ordering(request.GET.get("sort", "")))
+        rows = kind.select(params) & kind.select(fixed) if fixed else kind.select(params)
+        rows = rows.order_by(*kind.ordering(request.GET.get("sort", "")))
         if (form := request.GET.get("export", "")) in EXPORTS:
             return download(kind.name, form, exports.field_names(kind), exports.records(kind, rows))
         page = page_of((rows.select_related(*join) if join else rows).prefetch_related(*prefetch), page_number(request))

@@ -23,7 +23,7 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import salted_hmac
 
 from console.history.expiry import IDEMPOTENCY_KEYS_KEPT_FOR
-from console.models.history import AuditEntry
+from console.models.history import ACCESS_ACTIONS, AuditEntry
 from console.models.tokens import IdempotentRequest
 from console.web.access import user_of
 from console.web.envelopes import Envelope
@@ -70,7 +70,7 @@ class _Submission:
         """Keep the answer if the request acted. One that only showed something, such as a test, may run again."""
         redirects = response.status_code in (302, 303)
         audited = AuditEntry.objects.filter(pk__gt=self.audited_before, actor=self.user.username)
-        if not (redirects or audited.exists()):
+        if not (redirects or audited.exclude(action__in=ACCESS_ACTIONS).exists()):
             self.claims.delete()
         elif response.status_code < 500:
             told = response.cookies.get(CookieStorage.cookie_name)

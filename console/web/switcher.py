@@ -148,7 +148,8 @@ class Switcher:
             first, given = Cluster.KIND, {"name": str(given.get("cluster_name", given.get("pk")))}
         if named := [each.name for each in self.sources if (each.KIND, each.name) == (first, given.get("name"))]:
             return Sources(clusters=named) if first == Cluster.KIND else Sources(clouds=named)
-        kind, pk = all_kinds().get(first), given.get("pk")
+        # An audit entry's sources are only names, which may mean nothing today.
+        kind, pk = None if first == "audit" else all_kinds().get(first), given.get("pk")
         return sources_of(kind.model, [pk]) if kind and pk and pk < 2**63 else Sources()
 
     @property
@@ -203,7 +204,8 @@ class SwitcherMiddleware:
                 switcher.subject = switcher.find_subject()
         if request.method == "POST":
             return None
-        if switcher.narrows and switcher.unknown:
+        # The audit outlives its clusters, and refuses only a name that none ever had.
+        if switcher.narrows and switcher.unknown and switcher.route != "audit":
             return render(request, "unknown_cluster.html", status=400)
         if switcher.is_elsewhere:
             query = request.GET.copy()

@@ -37,7 +37,7 @@ class Command(MoorageCommand):
             if not equals:
                 raise Refused(f"A filter is FIELD=VALUE, not {text!r}.")
             chosen[name].append(value)
-        found = kind_named(kind)
+        found = kind_named(kind).seen_by(self.actor.role)
         order = found.ordering(chosen.pop("sort", [""])[-1])
         rows = found.select(chosen)
         if fixed := visible_to(found, self.actor.role, self.actor.name):

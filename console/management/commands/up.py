@@ -16,7 +16,7 @@ from console.backups import database
 from console.config import environment
 from console.db import clock
 from console.errors import Refused
-from console.history import audit
+from console.history import audit, journal
 from console.management.base import MoorageCommand
 from console.mirror.schedule import all_sources
 from console.models.heartbeats import Heartbeat
@@ -148,5 +148,6 @@ def _first_login() -> str:
         return "To set a new password, run `moorage user password NAME`."
     password = secrets.token_urlsafe(12)
     with audit.acting(audit.SYSTEM):
-        audit.record(audit.SYSTEM, "add user", User.objects.create_user("admin", password, role=Role.ADMIN))
+        journal.note_added(admin := User.objects.create_user("admin", password, role=Role.ADMIN))
+        audit.record(audit.SYSTEM, "add user", admin)
     return f"  User:     admin\n  Password: {password}\nThe password is shown only this once."

@@ -11,6 +11,8 @@ from django.utils.http import content_disposition_header
 
 from console.errors import Conflict, NotFound
 from console.history.audit import SYSTEM
+from console.history.audit_access import log_was_read
+from console.models.history import DOWNLOAD_FILE, READ_FILE
 from console.models.mesos import Task
 from console.needs import require_right
 from console.rights import Actor
@@ -35,9 +37,11 @@ def read(
     """Read part of a file, from `offset` or else at its end. `after` is the mark of the chunk that ended there."""
     require_right(actor, "sandbox", task)
     try:
-        return _sandbox(task, path).read(path, offset, length, after)
+        chunk = _sandbox(task, path).read(path, offset, length, after)
     except NotInSandbox as error:
         raise _not_found(error) from None
+    log_was_read(actor, READ_FILE, task, check_path(path))
+    return chunk
 
 
 def download(task: Task, path: str, actor: Actor) -> StreamingHttpResponse:
@@ -48,6 +52,7 @@ def download(task: Task, path: str, actor: Actor) -> StreamingHttpResponse:
             length, chunks = stack.enter_context(_sandbox(task, path).download(path))
         except NotInSandbox as error:
             raise _not_found(error) from None
+        log_was_read(actor, DOWNLOAD_FILE, task, check_path(path))
         response = StreamingHttpResponse(_Download(chunks, stack.pop_all()), content_type="application/octet-stream")
     name = re.sub(r"[\x00-\x1f\x7f]", "_", posixpath.basename(check_path(path)))
     response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"

@@ -20,8 +20,12 @@ from django.views.decorators.http import require_GET
 from console.accounts import single_sign_on, throttle
 from console.config.site import site_url
 from console.errors import Refused
+from console.history import audit_access
+from console.models.users import User
+from console.rights import Via
 from providers import oidc
 from providers.errors import ConfigError, ProviderError
+from providers.text import clean
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,7 @@ _LONGEST_NAME = 150
 class SignInForm(AuthenticationForm):
     error_messages = {**AuthenticationForm.error_messages, "invalid_login": "That name and password do not match."}
     retry_after = 0
+    via: Via = "page"
 
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
@@ -54,12 +59,26 @@ class SignInForm(AuthenticationForm):
             cleaned = super().clean()
         except throttle.Throttled as refusal:
             self.retry_after = refusal.seconds
+            self._audit_failure(name, "Too many attempts.")
             raise ValidationError(str(refusal)) from None
         except ValidationError:
             log.warning("A sign-in from %s failed.", address)
+            self._audit_failure(name, "Wrong password.")
             raise
         throttle.forgive(name, address)
         return cleaned
+
+    def _audit_failure(self, name: str, why: str) -> None:
+        try:
+            user = User.objects.get_by_natural_key(name)
+        except User.DoesNotExist:
+            audit_access.failed_sign_in(None, self.via, why if self.retry_after else "No user has the name.")
+        else:
+            audit_access.failed_sign_in(user, self.via, why if user.is_active else "The user is disabled.")
+
+
+class _AdminSignInForm(SignInForm):
+    via = "admin"
 
 
 class SignInView(views.LoginView):
@@ -72,6 +91,7 @@ class SignInView(views.LoginView):
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
         self.request.session.set_expiry(None)  # a single sign-on that was given up has left a short one
+        audit_access.signed_in(form.get_user(), form.via, "With a password.")
         return response
 
     def form_invalid(self, form: Any) -> HttpResponse:
@@ -86,7 +106,7 @@ def admin_sign_in(request: HttpRequest) -> HttpResponseBase:
     """Stands in for Django admin's own login, which would have neither the throttle nor single sign-on."""
     if request.user.is_authenticated and not request.user.is_admin:
         raise PermissionDenied("Django admin needs the admin role.")
-    return SignInView.as_view(next_page="admin:index")(request)
+    return SignInView.as_view(next_page="admin:index", form_class=_AdminSignInForm)(request)
 
 
 @login_not_required
@@ -108,6 +128,7 @@ def oidc_begin(request: HttpRequest) -> HttpResponse:
 @require_GET
 def oidc_return(request: HttpRequest) -> HttpResponse:
     begun = {each["attempt"]["state"]: each for each in request.session.get("oidc", [])}
+    claims = None
     try:
         if (ours := begun.pop(request.GET.get("state", ""), None)) is None:
             raise Refused("This sign-in was not begun in this browser, or is already used. Try again.")
@@ -117,8 +138,13 @@ def oidc_return(request: HttpRequest) -> HttpResponse:
         claims = oidc.redeem(_client(request), oidc.Attempt(**ours["attempt"]), request.GET["code"])
         user = single_sign_on.user_for(claims)
     except (Refused, ConfigError, ProviderError) as error:
+        known = User.objects.filter(oidc_identity=clean(f"{claims['iss']} {claims['sub']}", 1000)) if claims else None
+        # Before the provider has named somebody, the error may quote whatever the address held.
+        why = "Single sign-on gave no access." if claims else "Single sign-on did not finish."
+        audit_access.failed_sign_in(known.first() if known else None, "page", why)
         return _failed(request, error)
     auth.login(request, user)
+    audit_access.signed_in(user, "page", "By single sign-on.")
     request.session.set_expiry(OIDC_SESSION)
     safe = url_has_allowed_host_and_scheme(ours["next"], {request.get_host()}, request.is_secure())
     return HttpResponseRedirect(ours["next"] if safe else reverse("overview"))

@@ -14,7 +14,7 @@ from console.accounts import users
 from console.history import namesakes
 from console.kinds.users import USERS
 from console.models.grants import StoredGrant
-from console.models.history import AuditEntry
+from console.models.history import ACCESS_ACTIONS, AuditEntry
 from console.models.users import Role, User
 from console.web.access import actor_of, requires
 from console.web.account_forms import NewPasswordForm, NewUserForm
@@ -45,7 +45,7 @@ def user_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "person": person,
         "roles": Role.values,
         "tokens": person.tokens.select_related("cluster").order_by("-pk"),
-        "changes": _changes_to(person).order_by("-pk")[:SHOWN_ACTIONS],
+        "changes": _changes_to(person).exclude(action__in=ACCESS_ACTIONS).order_by("-pk")[:SHOWN_ACTIONS],
     }
     return render(request, "users/detail.html", context)
 
