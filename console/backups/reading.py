@@ -1,11 +1,13 @@
 """Reads a backup file, and says plainly when it is not one or not whole."""
 
 import gzip
+import hashlib
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from django.core.exceptions import FieldDoesNotExist
@@ -34,8 +36,16 @@ class Backup:
             raise Refused(f"{path} is not a Moorage backup.")
         if header["format"] != tables.FORMAT:
             raise Refused(f"{path} was made by a newer release of Moorage. Install that release.")
-        self.migrations: list[str] = header["migrations"]
-        self.made_at: str = header["at"]
+        try:
+            self.migrations: list[str] = msgspec.convert(
+                header["migrations"], Annotated[list[str], msgspec.Meta(min_length=1)]
+            )
+            self.made_at: str = header["at"]
+            datetime.fromisoformat(self.made_at)
+        except (KeyError, TypeError, ValueError, msgspec.ValidationError):
+            raise self._damaged() from None
+        self.has_checksum = "has_checksum" in header
+        """False for a backup of release 1."""
         database.require_known(self.migrations, "The backup")
         self.models = tables.models_at(self.migrations)
 
@@ -51,21 +61,25 @@ class Backup:
 
         Each table comes at least once, first with no rows.
         """
-        values, ended = self._values(), False
+        values, ended, checked = self._values(), False, False
         next(values)
         table = None
         try:
             for value in values:
                 if isinstance(value, list) and table and all(len(row) == len(table.fields) for row in value):
+                    checked = ended = False
                     yield table, value
                 elif not (ended := value == {"end": True}):
                     model = self.models[value["table"]]
                     table = Table(model, [model._meta.get_field(name) for name in value["columns"]], value["last_id"])
+                    checked = "sha256" in value
                     yield table, []
         except (LookupError, TypeError, FieldDoesNotExist):
             ended = False
         if not ended:
             raise self._damaged()
+        if self.has_checksum and not checked:
+            raise self._altered()
 
     def _values(self) -> Iterator[Any]:
         with self.path.open("rb") as file:
@@ -73,9 +87,20 @@ class Backup:
             lines = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             try:
                 if lines.peek(1).startswith(b"{"):
-                    yield from map(msgspec.json.decode, lines)
+                    checksum = hashlib.sha256()
+                    for line in lines:
+                        value = msgspec.json.decode(line)
+                        if isinstance(value, dict) and value.get("sha256", actual := checksum.hexdigest()) != actual:
+                            raise self._altered()
+                        checksum.update(line)
+                        yield value
             except (EOFError, gzip.BadGzipFile, zlib.error, ValueError, RecursionError):
                 raise self._damaged() from None
 
     def _damaged(self) -> Refused:
         return Refused(f"{self.path} is damaged, cut short, or not a Moorage backup. Nothing was changed.")
+
+    def _altered(self) -> Refused:
+        return Refused(
+            f"{self.path} was altered after it was written: its checksum does not match. Nothing was changed."
+        )

@@ -26,6 +26,7 @@ from console.models.restores import RestoreHold
 from console.models.tokens import Token
 from console.models.users import Role
 from console.rights import Actor, require
+from providers.text import clean
 
 
 def restore(
@@ -50,18 +51,24 @@ def restore(
             kept = Path(f"{kept}.backup.gz")
             target = _emptied_postgresql(kept if in_use else None)
         with target:
-            _load(backup)
+            load_rows(backup)
+            database.run_migrations()
             if forget_credentials:
                 keys.forget_unreadable(actor)
-            with audit.acting(actor):
-                detail = f"From a backup made at {backup.made_at}.{' Released at once.' if release else ''}"
-                audit.record(actor, "restore", detail=detail)
-                for token in Token.objects.filter(revoked_at=None):
-                    changes.update(token, revoked_at=revoked.get(token.digest))
-                if not release:
-                    last_token_id = Token.objects.aggregate(last=Max("pk"))["last"] or 0
-                    RestoreHold.objects.create(backup_made_at=backup.made_at, last_token_id=last_token_id)
+            mark_restored(backup, actor, revoked, release=release)
     return kept if in_use else None
+
+
+def mark_restored(backup: Backup, actor: Actor, revoked: dict[str, datetime | None], *, release: bool) -> None:
+    """Audit the restore, revoke again the tokens with these digests and, without `release`, hold the console."""
+    with audit.acting(actor):
+        detail = f"From a backup made at {backup.made_at}.{' Released at once.' if release else ''}"
+        audit.record(actor, "restore", detail=detail, values={"file": [None, clean(str(backup.path.absolute()), 1000)]})
+        for token in Token.objects.filter(revoked_at=None):
+            changes.update(token, revoked_at=revoked.get(token.digest))
+        if not release:
+            last_token_id = Token.objects.aggregate(last=Max("pk"))["last"] or 0
+            RestoreHold.objects.create(backup_made_at=backup.made_at, last_token_id=last_token_id)
 
 
 @contextmanager
@@ -151,7 +158,8 @@ def _emptied_postgresql(kept: Path | None) -> Iterator[None]:
         yield
 
 
-def _load(backup: Backup) -> None:
+def load_rows(backup: Backup) -> None:
+    """Fill an empty database, which is then as it was in the backup's release."""
     database.run_migrations("console", backup.migrations[-1])
     last_ids = {}
     with transaction.atomic():
@@ -165,7 +173,6 @@ def _load(backup: Backup) -> None:
             if last:
                 tables.set_last_id(model, last)
         connection.check_constraints()
-    database.run_migrations()
 
 
 def _insert(table: Table, rows: list[list[Any]]) -> None:

@@ -9,6 +9,7 @@ from django.db.migrations.loader import MigrationLoader
 FORMAT = "moorage backup 1"
 # They speak of processes that a restored installation does not have, or of an earlier restore.
 LEFT_OUT = ("heartbeat", "probe", "restorehold")
+AUDIT_TABLE = "console_auditentry"
 
 
 def models_at(migrations: Sequence[str]) -> dict[str, Any]:

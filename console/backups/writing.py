@@ -1,9 +1,10 @@
 """Writes a backup of one moment, while the console goes on running."""
 
 import gzip
+import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,10 @@ def write_backup(path: Path) -> int:
     try:
         with os.fdopen(descriptor, "wb") as draft:
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=draft) as packed, _one_moment():
-                for value in _contents():
-                    packed.write(msgspec.json.encode(value) + b"\n")
+                checksum = hashlib.sha256()
+                for value in _contents(checksum.hexdigest):
+                    packed.write(line := msgspec.json.encode(value) + b"\n")
+                    checksum.update(line)
                     count += len(value) if isinstance(value, list) else 0
             draft.flush()
             os.fsync(descriptor)
@@ -65,16 +68,21 @@ def _one_moment() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _contents() -> Iterator[Any]:
+def _contents(checksum_so_far: Callable[[], str]) -> Iterator[Any]:
     migrations = database.applied_migrations(MigrationLoader(connection))
     database.require_known(migrations, "The database")
-    yield {"format": tables.FORMAT, "release": VERSION, "at": timezone.now(), "migrations": migrations}
+    header = {"format": tables.FORMAT, "release": VERSION, "at": timezone.now(), "migrations": migrations}
+    yield header | {"has_checksum": True}
+    described = {}
     for table, model in tables.models_at(migrations).items():
         columns = [field.attname for field in model._meta.concrete_fields]
-        yield {"table": table, "columns": columns, "last_id": tables.last_id(model)}
+        described[table] = {"table": table, "columns": columns, "last_id": tables.last_id(model)}
+        yield described[table]
         key = columns.index(model._meta.pk.attname)
         rows = rest = model._base_manager.order_by("pk").values_list(*columns)
         while some := list(rest[:ROWS_PER_LINE]):
             yield some
             rest = rows.filter(pk__gt=some[-1][key])
+    # It rides on a repeated description, which release 1 passes over: that must still read a backup made to go back.
+    yield described[tables.AUDIT_TABLE] | {"sha256": checksum_so_far()}
     yield {"end": True}
