@@ -3,6 +3,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import console.models.base
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -49,6 +51,16 @@ class Migration(migrations.Migration):
             model_name="auditentry",
             name="token",
             field=models.CharField(blank=True, max_length=128),
+        ),
+        migrations.AddField(
+            model_name="server",
+            name="metadata",
+            field=console.models.base.JSONText(null=True),
+        ),
+        migrations.AddField(
+            model_name="volume",
+            name="metadata",
+            field=console.models.base.JSONText(null=True),
         ),
         migrations.CreateModel(
             name="Membership",

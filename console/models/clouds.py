@@ -160,7 +160,7 @@ class Cloud(Source, GuardedLogin):
 
 
 class Mirrored(Tracked):
-    """What servers, volumes and snapshots share. Their metadata is not kept, since people put secrets in it."""
+    """What servers, volumes and snapshots share."""
 
     QUIET = frozenset({"digest", "read_at", "not_found", "removal_confirmed"})
 
@@ -186,7 +186,7 @@ class Mirrored(Tracked):
 
 class Server(Mirrored):
     KIND = "servers"
-    QUIET = Mirrored.QUIET | {"listed_volumes"}
+    QUIET = Mirrored.QUIET | {"listed_volumes", "metadata"}
 
     cloud = models.ForeignKey(Cloud, models.CASCADE, related_name="servers")
     server_id = models.CharField(max_length=255)
@@ -206,6 +206,8 @@ class Server(Mirrored):
     fault = models.TextField(blank=True)
     # Nova's view: {a volume's id: its delete_on_termination, or null where Nova does not say}
     listed_volumes = models.JSONField(default=dict)
+    # Masked before it is stored, since people put secrets in it. Null until a sync has read it.
+    metadata = JSONText(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cloud", "server_id"], name="one_row_per_server")]
@@ -222,6 +224,7 @@ class Server(Mirrored):
 
 class Volume(Mirrored):
     KIND = "volumes"
+    QUIET = Mirrored.QUIET | {"metadata"}
 
     cloud = models.ForeignKey(Cloud, models.CASCADE, related_name="volumes")
     volume_id = models.CharField(max_length=255)
@@ -243,6 +246,8 @@ class Volume(Mirrored):
     managed_by = _text()
     # Moorage's own mark, which the cloud knows nothing of: no operation deletes the volume while it is set.
     protected = models.BooleanField(default=False)
+    # Masked, as a server's is.
+    metadata = JSONText(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cloud", "volume_id"], name="one_row_per_volume")]

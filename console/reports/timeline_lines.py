@@ -204,7 +204,9 @@ def _line(item: Event | AuditEntry | Fold, telling: _Telling) -> Line:
         scope: dict[str, Any] = {"cluster_id": item.cluster_id, "cloud_id": item.cloud_id}
         return Line(**vars(entry), sentence=sentence, facts=facts, remark=remark, **scope)
     sentence, remark, operation = tell_action(item, person, own=own)
-    facts, more = other_changes(item.kind, getattr(item, "edit", None) or {})
+    # Once the event has expired, the entry's own values stand in.
+    edit = getattr(item, "edit", None) or (item.changes if item.action in EDITS else {})
+    facts, more = other_changes(item.kind, edit)
     # Any other entry only names the columns that its event shows. The console's own says why.
     remark = more if facts and item.via != "system" and item.action != "edit channel" else remark
     entry = replace(timeline.entry_of_action(item), person=person)

@@ -103,3 +103,9 @@ def number(value: float | None) -> str:
 @register.filter
 def megabytes(value: float | None) -> str:
     return size_of(value) if isinstance(value, int | float) else NOTHING
+
+
+@register.filter
+def pairs(mapping: dict[str, str]) -> list[tuple[str, str]]:
+    """For keys from outside: in a template, `.items` would give the value of a key of that name."""
+    return list(mapping.items())

@@ -27,6 +27,7 @@ ENTRY_OF = {
     "api": "/api/docs/",
     "resources": "/resource-types/",
     "maintenance": "/nodes/",
+    "housekeeping": "/findings/",
     "local-volumes": "/volumes/",
 }
 

@@ -29,7 +29,16 @@ from console.web.pulse import brief_sources
 from console.words import some_of
 from providers.text import clean
 
-_NARROWING_ROUTES = {"overview", "timeline", "report", "capacity", "search", "route-lookup", "rollout-start"}
+_NARROWING_ROUTES = {
+    "overview",
+    "timeline",
+    "report",
+    "capacity",
+    "housekeeping",
+    "search",
+    "route-lookup",
+    "rollout-start",
+}
 """The pages that honour `cluster`, besides the lists of the kinds that have that filter."""
 _ABOUT_TICKED_NODES = {"maintenance", "node-retire"}
 _LEFT_BEHIND = ("cluster", "cloud", "page", "below_event", "below_action", "go")

@@ -84,6 +84,7 @@ def server(raw: Json) -> Server:
         created_at=moment(raw.get("created")),
         volumes=_listed_volumes(raw),
         lists_volumes=isinstance(raw.get(_VOLUMES), list),
+        metadata=_metadata(raw),
     )
 
 

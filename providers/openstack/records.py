@@ -48,6 +48,7 @@ class Server:
     """The id of each volume that Nova lists, and its `delete_on_termination`, which is None before Nova 2.3."""
     lists_volumes: bool = True
     """False where Nova leaves that list out, as legacy Rackspace does. An empty one then says nothing."""
+    metadata: tuple[tuple[str, str], ...] = ()
 
     @property
     def address(self) -> str:

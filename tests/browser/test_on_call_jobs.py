@@ -169,7 +169,7 @@ def test_9_see_what_changed_in_a_window_and_who_did_it(home, demo, browser):
 def test_10_list_stray_servers_and_idle_volumes(home):
     with within(home, clicks=1):
         home.get_by_role("link", name="Housekeeping").click()
-        shows(home.locator("main table"), "old-reports", "metal-01", "Ambiguous match", "Idle volume", " GB")
+        shows(home.locator("main"), "old-reports", "metal-01", "Ambiguous match", "Idle volume", " GB")
     with home.expect_download() as download:
         home.get_by_role("link", name="CSV").click()
     with download.value.path().open() as file:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -13,6 +14,7 @@ from django.utils import timezone
 from console.history import changes
 from console.models.clouds import Attachment, Cloud, Server, Volume
 from console.models.snapshots import Snapshot
+from providers.formats.masking import mask_named, mask_text
 from providers.openstack import records
 
 Record = records.Server | records.Volume | records.Snapshot
@@ -58,7 +60,18 @@ def _server_columns(server: records.Server) -> Columns:
         "mem": server.flavor.mem,
         "disk": server.flavor.disk,
         "listed_volumes": dict(server.volumes),
+        "metadata": _masked(server.metadata),
     }
+
+
+def _masked(metadata: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return dict(map(_masked_pair, metadata))
+
+
+# Every sync asks again for every row's, and most are alike.
+@lru_cache(maxsize=50_000)
+def _masked_pair(pair: tuple[str, str]) -> tuple[str, str]:
+    return mask_text(pair[0]), mask_named(*pair)
 
 
 def _volume_columns(volume: records.Volume) -> Columns:
@@ -67,6 +80,7 @@ def _volume_columns(volume: records.Volume) -> Columns:
         for each in volume.attachments
     ]
     plain = _same_name(volume, "size", "volume_type", "description", "bootable", "multiattach", "encrypted")
+    plain["metadata"] = _masked(volume.metadata)
     return plain | {"attached_to": attached_to, "other_holders": list(volume.hosts), "unconfirmed_request": ""}
 
 

@@ -57,7 +57,9 @@ def _add_misfits(mesos: MesosSimulator, cloud: SimulatedCloud, spare: str) -> No
     mesos.add_agent("build-01.shop.internal", cpus=8, mem=30720, attributes={"zone": ZONES[1], "rack": "b1"})
     names = ["build-01", "build-01", "old-reports", spare, "master-1", "master-2", "master-3"]
     for index, name in enumerate(names):
-        cloud.add_server(name, f"127.100.0.{index + 1}", zone=ZONES[index % len(ZONES)], created=_ago(days=90))
+        server = cloud.add_server(name, f"127.100.0.{index + 1}", zone=ZONES[index % len(ZONES)], created=_ago(days=90))
+        if name == "old-reports":
+            server.metadata = {"team": "finance", "purpose": "quarterly reports", "db_password": "not-a-real-one"}
 
 
 def add_volumes(cloud: SimulatedCloud, hosts: dict[str, Host], count: int) -> None:
@@ -78,7 +80,7 @@ def add_volumes(cloud: SimulatedCloud, hosts: dict[str, Host], count: int) -> No
     add("search-trial-data", 1000, stopped)
 
     for name, size, days in (("orders-db-before-upgrade", 500, 75), ("import-scratch", 100, 41), ("spare", 75, 1)):
-        add(name, size, None, days=days)
+        cloud.volumes[add(name, size, None, days=days)].metadata = {"team": name.partition("-")[0]} if days > 1 else {}
 
     holders = [host.server for name, host in hosts.items() if not name.startswith("edge") and name != "data-01"]
     room = holders * (cloud.max_volumes_per_server // 2)

@@ -8,6 +8,7 @@ from console.accounts import tokens, users
 from console.accounts.single_sign_on import role_for, user_for
 from console.errors import Conflict, Refused
 from console.history.audit import SYSTEM
+from console.models.history import AuditEntry
 from console.models.users import User
 from providers import oidc
 from providers.simulator.server import Reply, Server, json_reply
@@ -61,6 +62,12 @@ def test_groups_give_the_role_at_each_sign_in_and_losing_them_ends_access(provid
     assert "none of the groups" in sign_in(provider, "ops")[1].text
     token.refresh_from_db()
     assert (token.state, first.get("/account/").status_code) == ("revoked", 302)
+    told = AuditEntry.objects.filter(kind="users", name="ops@example.test").order_by("pk")
+    assert [each.detail for each in told if "sign" in each.action] == [
+        *["By single sign-on."] * 2,
+        "Single sign-on gave no access.",
+    ]
+    assert told.get(action="change role").changes == {"role": ["admin", "operator"]}
 
 
 @pytest.mark.real

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from datetime import timedelta
 
 import pytest
 
@@ -185,7 +184,7 @@ def test_every_audited_change_says_what_it_changed(everything):
     finding = Finding.objects.filter(gone_at=None).earliest("pk")
     handling.acknowledge(finding, ANN)
     did("acknowledge finding", "state", "open", "acknowledged")
-    handling.snooze(finding, timedelta(hours=1), ANN)
+    handling.snooze(finding, ANN, 1)
     did("snooze finding", "state", "acknowledged", "snoozed")
     handling.reopen(finding, ANN)
     did("reopen finding", "state", "snoozed", "open")
@@ -198,7 +197,7 @@ def test_every_audited_change_says_what_it_changed(everything):
     did("unpin match", "server", None, server)
     node_actions.change_settings(cluster, {"heartbeat_grace": 50}, ANN)
     did("change node settings", "heartbeat_grace", 40, 50)
-    register(cluster, "new-host", actor=ANN)
+    register(cluster, ANN, "new-host")
     did("register node", "registered_name", None, "new-host")
     domain = cluster.domain
     routing.edit_settings(cluster, {name: getattr(cluster, name) for name in routing.SETTINGS} | {"domain": "a.b"}, ANN)

@@ -5,6 +5,7 @@ from django.core.management import call_command
 
 from console.errors import Conflict, Forbidden
 from console.history.audit import SYSTEM
+from console.models.history import AuditEntry
 from console.rights import Actor, Grant
 from console.servers import console_log
 from providers.simulator.server import Fault, json_reply
@@ -23,6 +24,8 @@ def test_the_end_of_the_log_is_shown_as_text_to_operators(site, signed_in, api):
     assert out.getvalue() == "login:\n"
     with pytest.raises(Forbidden):
         console_log.read(Actor("val", "page", [Grant("viewer")]), site["a"])
+    reads = AuditEntry.objects.filter(action="read console log", object_id=pk, cloud=site["a"].cloud.name)
+    assert sorted(reads.values_list("via", flat=True)) == ["api", "command", "page"]
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import pytest
 import requests
 
 from console.history.audit import SYSTEM
+from console.models.history import AuditEntry
 from console.models.mesos import Task
 from console.refresh.runner import sync_now
 from console.sources.clusters.setup import add_cluster
@@ -37,6 +38,22 @@ def task(routed):
 def test_a_file_of_any_name_is_read_and_downloaded(routed, task, admin):
     task.files |= dict.fromkeys(ODD_NAMES, CONTENT)
     check_odd_names(routed.row(task).pk, routed.api, admin)
+
+
+@pytest.mark.slow
+def test_a_tail_is_audited_once_and_a_failed_read_not_at_all(routed, task, admin):
+    task.files["stdout"], pk = b"hello", routed.row(task).pk
+    admin.get(f"/tasks/{pk}/sandbox/file/?path=stdout")
+    for path in ("stdout", "./stdout", "/stdout", "missing"):
+        admin.get(f"/tasks/{pk}/sandbox/chunk/?path={path}&offset=5")
+        routed.api.get(f"/api/v1/tasks/{pk}/file/?path={path}")
+    admin.get(f"/tasks/{pk}/sandbox/download/?path=stdout").getvalue()
+    reads = AuditEntry.objects.filter(kind="tasks", object_id=pk, cluster=routed.cluster.name).order_by("pk")
+    assert [(each.action, each.via, each.detail, bool(each.token)) for each in reads] == [
+        ("read file", "page", "stdout", False),
+        ("read file", "api", "stdout", True),
+        ("download file", "page", "stdout", False),
+    ]
 
 
 def test_a_download_that_cannot_work_says_why_and_is_no_file(routed, task, admin):
