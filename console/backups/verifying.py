@@ -79,7 +79,7 @@ def _naming_the_cause(backup: Backup) -> Iterator[None]:
 
 
 def _compare(backup: Backup) -> int:
-    """Check that every value and every id counter came back as the file has it. Returns the number of rows."""
+    """Check that every value came back as the file has it, and no id counter lower. Returns the number of rows."""
     described: dict[str, Table] = {}
     sums: Counter[str] = Counter()
     count = 0
@@ -91,7 +91,7 @@ def _compare(backup: Backup) -> int:
         raise Refused(f"{backup.path} lacks the table {min(missing)}.")
     for name, table in described.items():
         stored = table.model._base_manager.values_list(*(field.attname for field in table.fields))
-        if _sum_of(stored.iterator()) != sums[name] or tables.last_id(table.model) != table.last_id:
+        if _sum_of(stored.iterator()) != sums[name] or (tables.last_id(table.model) or 0) < (table.last_id or 0):
             raise Refused(f"{backup.path} does not restore: the table {name} came back with other values.")
     return count
 

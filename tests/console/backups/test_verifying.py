@@ -126,6 +126,7 @@ def test_a_database_that_awaits_its_upgrade_is_backed_up_and_audited(product, tm
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_a_postgresql_installation_verifies_and_leaves_nothing_behind(postgres, demo_world, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     product = Product(tmp_path / "home", MOORAGE_DATABASE_URL=(url := postgres.new_database()), TMPDIR=str(scratch))

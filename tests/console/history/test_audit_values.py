@@ -143,7 +143,8 @@ NOT_STAGED = {
 @pytest.mark.slow
 def test_every_audited_change_says_what_it_changed(everything):
     cluster, cloud = Cluster.objects.get(), Cloud.objects.get()
-    node, app = Node.objects.exclude(server=None).earliest("pk"), App.objects.filter(wanted__gt=1).earliest("pk")
+    node = Node.objects.filter(agent_state="active").exclude(server=None).earliest("pk")
+    app = App.objects.filter(wanted__gt=1).earliest("pk")
     spare = Volume.objects.filter(status="available").latest("pk")
     expected = {}
 
