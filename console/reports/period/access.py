@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max
 
 from console.history.namesakes import REMOVAL, Namesakes
-from console.models.history import AuditEntry
+from console.models.history import ACCESS_ACTIONS, FAILED_SIGN_IN, SIGN_IN, AuditEntry
 from console.models.tokens import Token
 from console.models.users import ROLES, User
-from console.reports.period.deeds import ABOUT_ACCESS, SIGN_IN, of_entry
+from console.reports.period.deeds import ABOUT_ACCESS, of_entry
 from console.reports.period.scope import ReportScope
 from console.reports.period.shapes import MOST_ITEMS, ReportAccess, ReportHolder, ReportRight
 
@@ -83,8 +83,12 @@ def access_in_period(scope: ReportScope, namesakes: Namesakes) -> ReportAccess:
             found.append(ReportHolder(name, holder.type, rights, tokens, *sign_ins.get(holder.pk or 0, (0, None))))
     found.sort(key=_most_powerful_first)
 
-    changes = list(own.filter(~Q(action=SIGN_IN))[: MOST_ITEMS + 1])
+    changes = list(own.exclude(action__in=ACCESS_ACTIONS)[: MOST_ITEMS + 1])
     newest = scope.first(changes, "access", "the {} newest changes of access")
+    # Limited apart, so that a flood of them pushes out no change.
+    failures = list(own.filter(action=FAILED_SIGN_IN)[: MOST_ITEMS + 1])
+    newest += scope.first(failures, "access", "the {} newest entries of failed sign-ins")
+    newest.sort(key=lambda entry: entry.pk, reverse=True)
     return ReportAccess(
         scope.first(found, "access", "the {} users with the most rights"),
         [of_entry(entry, namesakes) for entry in reversed(newest)],

@@ -17,7 +17,6 @@ from console.reports.action_sentences import EDITS, REQUESTS, tell_action
 from console.reports.period.scope import ReportScope
 from console.reports.period.shapes import MOST_ITEMS, ReportAction, ReportOutcome
 
-SIGN_IN = "sign in"
 ABOUT_ACCESS = Q(kind__in=("users", "tokens", "grants"))
 _LONGEST_VALUE = 100
 # Hosts and the console do these by the thousand, and nobody decided any of them.
