@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from django.db import models
+from django.db import connection, models
 
 from console.history import changes, journal, versions
 from console.history.audit_values import kept_values
@@ -52,7 +52,8 @@ def with_values() -> Iterator[None]:
     try:
         with journal.keeping() as written:
             yield
-            for entry, model in reversed(recorded):
+            # A transaction that is to be undone, as after a trial, takes no more queries.
+            for entry, model in () if connection.needs_rollback else reversed(recorded):
                 if values := kept_values(model, written.rows.pop((model, entry.object_id or 0), {})):
                     AuditEntry.objects.filter(pk=entry.pk).update(changes=entry.changes | values)
     finally:

@@ -141,9 +141,9 @@ def tell_action(entry: AuditEntry, person: str, *, own: bool = False) -> Deed:
     if entry.action == "restore" and not entry.kind:
         return Deed(said("restored the console from a backup"), entry.detail)
     if entry.action == FAILED_SIGN_IN:
-        whom = "{it}" if entry.object_id else "further users" if entry.name else "a user who is not known here"
+        whom = "as {it}" if entry.object_id else "as further users" if entry.name else "under no user's name"
         times = f" {entry.count:,} times" if entry.count > 1 else ""
-        return Deed(said(f"failed{times} to sign in as {whom}"), entry.detail)
+        return Deed(said(f"failed{times} to sign in {whom}"), entry.detail)
     if entry.action not in REQUESTS:
         unknown = "did “{action}”" + (" to {it}" if entry.kind else "")
         return Deed(said(DEEDS.get(entry.action, unknown), action=entry.action), entry.detail)

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 import pytest
+from django.utils import timezone
 
 from console.accounts import grants, tokens, users
 from console.balancers import setup as balancers
@@ -12,6 +13,7 @@ from console.findings import handling, silencing
 from console.history import audit, changes, notes
 from console.history.audit_values import LONGEST_VALUE
 from console.maintenance import node_actions
+from console.maintenance.retiring import retire
 from console.mirror import schedule
 from console.models.apps import App
 from console.models.clouds import Cloud, Volume
@@ -32,7 +34,7 @@ from console.rollouts import actions as rollouts
 from console.rollouts import hooks
 from console.routes import setup as routing
 from console.scaling import app_actions
-from console.sources.clouds.setup import add_cloud, edit_cloud
+from console.sources.clouds.setup import add_cloud, confirm_disappearance, edit_cloud
 from console.sources.clusters.setup import add_cluster, edit_cluster
 from console.sources.removal import remove_source
 from console.volumes import giving, volume_actions
@@ -126,18 +128,15 @@ def test_no_entry_holds_a_secret(db):
     assert last("remove cloud").changes["credentials"] is None
 
 
-# These write nothing to their subject: they ask, consent, report, or act on the console as a whole.
+# These set nothing on their subject: they ask, consent, report, or act on the console as a whole.
 WITHOUT_VALUES = {
     *("sync", "test channel", "write note", "abandon alerts", "hook done", "hook failed", "attest host is off"),
     *("ignore apps", "accept downtime", "accept data loss", "rotate key", "forget credentials"),
     *("release after restore", "set balancer monitor", "add balancer members", "remove balancer members"),
-    *("sign in", "read file", "download file", "read console log"),
+    *("sign in", "read file", "download file", "read console log", "apply set-up", "skip node"),
 }
-# Their subjects are written through `changes` inside `acting` too, in scenes that other tests set up.
-NOT_STAGED = {
-    *("confirm disappearance", "confirm retirements", "retire node", "hold node", "end hold", "resolve operation"),
-    *("skip node", "failed sign-in", "backup"),
-}
+# These give their own values, which the tests of sign-ins and of backups check.
+TESTED_ELSEWHERE = {"failed sign-in", "backup"}
 
 
 @pytest.mark.slow
@@ -191,6 +190,19 @@ def test_every_audited_change_says_what_it_changed(everything):
     did("reopen finding", "state", "snoozed", "open")
     silencing.end_silence(ANN, Silence.objects.get(hold=False))
     did("end silence", "ended_by", "", "ann")
+    hold = silencing.hold_node(ANN, Node.objects.get(name__startswith="data-01."), timedelta(hours=1), "Dead.")
+    did("hold node", "hold", None, True)
+    silencing.end_silence(ANN, hold)
+    did("end hold", "ended_by", "", "ann")
+    changes.update(recovery := Operation.objects.get(kind="recover"), state="needs_attention")
+    lifecycle.resolve(ANN, recovery, "By hand.")
+    assert last("resolve operation").changes["state"][0] == "needs_attention"
+    changes.update(cluster, brake_since=timezone.now())
+    node_actions.confirm_retirements(cluster, 0, ANN)
+    assert last("confirm retirements").changes["brake_since"][1] is None
+    changes.update(cloud, held=(held := {"servers": {"missing": 40, "of": 42}}))
+    confirm_disappearance(cloud, ANN)
+    did("confirm disappearance", "held", held, {})
     server = node.server.name
     node_actions.pin_match(node, None, ANN)
     did("pin match", "server", server, None)
@@ -200,6 +212,9 @@ def test_every_audited_change_says_what_it_changed(everything):
     did("change node settings", "heartbeat_grace", 40, 50)
     register(cluster, ANN, "new-host")
     did("register node", "registered_name", None, "new-host")
+    with changes.writing():
+        retire(cluster, Node.objects.get(name="new-host"), "Scrapped.", SYSTEM)
+    did("retire node", "gone_reason", "", "Scrapped.")
     domain = cluster.domain
     routing.edit_settings(cluster, {name: getattr(cluster, name) for name in routing.SETTINGS} | {"domain": "a.b"}, ANN)
     did("edit routing", "domain", domain, "a.b")
@@ -259,7 +274,7 @@ def test_every_audited_change_says_what_it_changed(everything):
 
     assert {action: pair for action, pair in expected.items() if pair[0] != pair[1]} == {}
     with_values = {entry.action for entry in AuditEntry.objects.all() if entry.changes}
-    assert DEEDS.keys() - with_values - NOT_STAGED == WITHOUT_VALUES
+    assert DEEDS.keys() - with_values - TESTED_ELSEWHERE == WITHOUT_VALUES
     for action in ("scale", "pin match", "give volume", "attach", "recover", "pause rollout", "add silence"):
         assert (action, last(action).cluster_id) == (action, cluster.pk)
     assert (last("attach").cloud, last("recover").cloud, last("add grant").cloud) == (cloud.name,) * 3

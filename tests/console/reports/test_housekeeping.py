@@ -39,6 +39,9 @@ def wasteful(simulated_cloud, store_cloud):
     simulated_cloud.add_volume("new", 500)
     cloud = store_cloud(simulated_cloud)
     assert sync_now(cloud).error == ""
+    # Rackspace does not say when a volume last changed, so there the idle time counts from the first sync.
+    Volume.objects.exclude(name="new").update(status_since=ago(30))
+    assert sync_now(cloud).error == ""
     return cloud
 
 
@@ -69,7 +72,9 @@ def test_each_has_its_size_flavor_age_and_metadata_and_they_add_up(wasteful, vie
     assert [rows["total", "volumes"][name] for name in ("count", "size", "cpus")] == ["2", "50", ""]
     assert [rows["total", "servers"][name] for name in ("count", "size", "cpus", "mem")] == ["2", "360", "18", "69632"]
     page = viewer.get("/housekeeping/").text
-    assert all(words in page for words in ("50 GB", "68 GB", "100 days", "&lt;b&gt;ann", "items</span> 3"))
+    assert all(
+        words in page for words in ("50 GB", "68\N{NO-BREAK SPACE}GB", "100 days", "&lt;b&gt;ann", "items</span> 3")
+    )
     assert 'href="/housekeeping/"' in viewer.get("/").text
 
 

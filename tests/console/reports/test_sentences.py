@@ -13,7 +13,7 @@ from django.db import models
 
 from console.history.namesakes import REMOVAL
 from console.history.subjects import tracked_models
-from console.models.history import AuditEntry, Event
+from console.models.history import ACCESS_ACTIONS, SIGN_IN, AuditEntry, Event
 from console.operations.registry import all_procedures
 from console.reports.action_sentences import DEEDS, REQUESTS, tell_action
 from console.reports.event_sentences import bookkeeping_of, tell_event
@@ -26,6 +26,7 @@ KINDS = sorted(tracked_models().keys() - {"notes"})
 # What the parts of an action can be, where the code works them out.
 COMPUTED = {
     "namesakes.REMOVAL": [REMOVAL],
+    "SIGN_IN": [SIGN_IN],
     "noun": ["cluster", "cloud"],
     "stored._meta.model_name": ["cluster", "cloud"],
     "draft.get_kind_display().lower()": [kind.replace("_", " ") for kind in all_procedures()],
@@ -54,8 +55,10 @@ def texts(node, function, module):
 
 
 def test_every_action_in_the_code_has_a_sentence():
-    actions = set()
+    actions = set(ACCESS_ACTIONS)
     for source in (path.read_text() for path in CONSOLE.rglob("*.py")):
+        # Its callers are in other modules, and pass one of `ACCESS_ACTIONS`.
+        source = source.partition("def log_was_read")[0]
         module = ast.parse(source if "audit.record(" in source else "")
         for function in (each for each in ast.walk(module) if isinstance(each, ast.FunctionDef)):
             for call in calls(function, "audit.record"):
