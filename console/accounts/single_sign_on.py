@@ -10,8 +10,9 @@ from console.accounts import tokens
 from console.accounts.grants import is_group_name
 from console.accounts.users import add_user
 from console.errors import Refused
-from console.history import audit, journal
+from console.history import audit
 from console.history.audit import SYSTEM
+from console.history.changes import Diff
 from console.models.grants import Membership, StoredGrant
 from console.models.users import Role, User
 from providers.text import clean
@@ -42,8 +43,8 @@ def user_for(claims: Mapping[str, Any]) -> User:
         elif user and not role:
             _end_access(user)
         elif user and role and role != user.role:
-            audit.record(SYSTEM, "change role", user, f"From {user.role} to {role}, by their groups.")
-            journal.note_changed(user, {"role": (user.role, role)})
+            detail = f"From {user.role} to {role}, by their groups."
+            audit.record(SYSTEM, "change role", user, detail, values={"role": [user.role, role]})
             user.role = role
             user.save(update_fields=["role"])
         if user:
@@ -88,7 +89,8 @@ def _remember_groups(user: User, groups: set[str], withheld: bool) -> None:
     moves = {"Gained": (now - before) & granted, "Lost": (before - now) & granted}
     if said := [f"{verb} the grants of {', '.join(sorted(names))}." for verb, names in moves.items() if names]:
         why = " The sign-in provider left the groups out." if withheld else ""
-        audit.record(SYSTEM, "change groups", user, " ".join(said) + why)
+        values: Diff = {"groups_with_grants": [sorted(before & granted), sorted(now & granted)]}
+        audit.record(SYSTEM, "change groups", user, " ".join(said) + why, values=values)
 
 
 def _groups_claim(claims: Mapping[str, Any]) -> object:

@@ -2,15 +2,17 @@
 
 import json
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from console.accounts import grants, tokens, users
+from console.accounts import grants, single_sign_on, tokens, users
 from console.balancers import setup as balancers
 from console.errors import Refused
 from console.findings import handling, silencing
 from console.history import audit, changes, notes
+from console.history.audit import SYSTEM
 from console.history.audit_values import LONGEST_VALUE
 from console.maintenance import node_actions
 from console.maintenance.retiring import retire
@@ -140,7 +142,7 @@ TESTED_ELSEWHERE = {"failed sign-in", "backup"}
 
 
 @pytest.mark.slow
-def test_every_audited_change_says_what_it_changed(everything):
+def test_every_audited_change_says_what_it_changed(everything, settings):
     cluster, cloud = Cluster.objects.get(), Cloud.objects.get()
     node = Node.objects.filter(agent_state="active").exclude(server=None).earliest("pk")
     app = App.objects.filter(wanted__gt=1).earliest("pk")
@@ -256,6 +258,10 @@ def test_every_audited_change_says_what_it_changed(everything):
     did("add grant", "user", None, "someone")
     grants.remove_grant(grant, ANN)
     did("remove grant", "cloud", cloud.name, None)
+    settings.OIDC_GROUPS = {"admin": [], "operator": [], "viewer": ["*"]}
+    grants.add_grant("sre", "operator", cloud, ANN)
+    single_sign_on.user_for({"iss": "provider", "sub": "cy", "groups": ["sre", "choir"]})
+    did("change groups", "groups_with_grants", [], ["sre"])
     tokens.revoke_token(user.tokens.get(), ANN)
     assert last("revoke token").changes["revoked_at"][1].endswith("Z")
     users.change_user(user, ANN, role="operator", active=False)
