@@ -99,6 +99,7 @@ def kept_detail(detail: str) -> str:
 
 def _sources(row: models.Model | None) -> dict[str, Any]:
     """The id and the present name of a row's cluster and cloud. Of several clusters it takes the first."""
+    ids: dict[type[Cluster] | type[Cloud], int | None]
     if isinstance(row, Cluster | Cloud):
         ids = {type(row): row.pk}
     else:

@@ -44,7 +44,7 @@ def told(entry: AuditEntry, namesakes: Namesakes) -> _Told:
     model = tracked_models().get(entry.kind)
     fields = {field.name: field for field in model._meta.concrete_fields} if model else {}
     values = [
-        _Value(label_of(fields.get(name), name), *map(_words, pair or ()), is_secret=pair is None)
+        _Value(label_of(fields.get(name), name), _words(pair and pair[0]), _words(pair and pair[1]), pair is None)
         for name, pair in sorted(entry.changes.items())
     ]
     whole = entry.action.split()[0] in ("add", "create", "bind", "hold", "register", "remove", "delete", "unbind")
