@@ -73,8 +73,6 @@ class Selection:
     """By name. A cluster has what its lists have, its servers and volumes included, and the events of its cloud."""
     app: str = ""
     """The tasks of the apps with this name."""
-    with_access: bool = False
-    """Sign-ins and log reads too, which are for admins alone."""
 
 
 @dataclass(frozen=True)
@@ -160,8 +158,7 @@ def actions_of(selection: Selection) -> QuerySet[AuditEntry]:
     if selection.only == "changes" or selection.sync is not None or selection.app:
         return AuditEntry.objects.none()
     actions = AuditEntry.objects.filter(_common(selection, selection.below_action))
-    if not selection.with_access:
-        actions = actions.exclude(action__in=ACCESS_ACTIONS)
+    actions = actions.exclude(action__in=ACCESS_ACTIONS)
     actions = actions.filter(_ACTIONS_OF_PRESET.get(selection.only, Q()))
     if selection.clusters:
         # An entry of an earlier release names no cluster. If its subject has been deleted, only its events still do.
