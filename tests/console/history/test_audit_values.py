@@ -190,6 +190,8 @@ def test_every_audited_change_says_what_it_changed(everything, settings):
     did("snooze finding", "state", "acknowledged", "snoozed")
     handling.reopen(finding, ANN)
     did("reopen finding", "state", "snoozed", "open")
+    silencing.edit_silence(ANN, Silence.objects.get(hold=False), reason="New disks.")
+    did("edit silence", "reason", "New fans.", "New disks.")
     silencing.end_silence(ANN, Silence.objects.get(hold=False))
     did("end silence", "ended_by", "", "ann")
     hold = silencing.hold_node(ANN, Node.objects.get(name__startswith="data-01."), timedelta(hours=1), "Dead.")
