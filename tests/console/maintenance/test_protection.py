@@ -3,7 +3,6 @@
 import io
 
 import pytest
-from django.core.management import call_command
 from django.db import connection
 
 from console.errors import Conflict, NotFound, Refused
@@ -18,6 +17,7 @@ from console.rights import Actor
 from console.rollouts import actions as rollouts
 from providers.simulator.server import Fault, Reply
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 ME = Actor("sam", "page")
 slow = pytest.mark.slow
@@ -141,6 +141,7 @@ def test_nothing_is_drained_on_data_that_is_in_doubt(fleet, clock, operator, tro
 
 
 @slow
+@here_and_afar
 def test_a_node_that_a_new_leader_awaits_is_not_taken_for_dead(fleet):
     fleet.mesos.fail_over()
     fleet.mesos.load_registry()
@@ -222,6 +223,7 @@ def test_a_dead_node_is_evacuated_with_no_consent_unless_it_comes_back(fleet, cl
 
 
 @slow
+@here_and_afar
 def test_reactivating_says_which_rollout_left_the_node_out(fleet, clock, operator):
     fleet.mesos.hold_drains = True
     clock.pass_seconds(120)
@@ -247,6 +249,7 @@ def test_the_admin_leads_to_the_same_preview(fleet, admin):
 
 
 @slow
+@here_and_afar
 def test_the_command_shows_the_cost_and_needs_consent_that_yes_does_not_give(fleet, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0.01)
     fleet.mesos.launch("late", fleet.agents["a"])
@@ -265,6 +268,7 @@ def test_the_command_shows_the_cost_and_needs_consent_that_yes_does_not_give(fle
 
 
 @slow
+@here_and_afar
 def test_the_command_takes_up_a_drain_that_nobody_is_running(fleet):
     operation, _ = drain(fleet, "ab", "db", "shop", at_once=1)
     with pytest.raises(Conflict, match="waits for its turn"):
@@ -274,6 +278,7 @@ def test_the_command_takes_up_a_drain_that_nobody_is_running(fleet):
 
 
 @slow
+@here_and_afar
 def test_the_command_stops_a_dead_nodes_server_and_moves_its_volumes(fleet, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0.01)
     fleet.mesos.make_unreachable(fleet.agents["a"])

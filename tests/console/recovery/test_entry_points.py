@@ -5,7 +5,6 @@ import re
 import threading
 
 import pytest
-from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -16,6 +15,7 @@ from console.models.operations import Operation
 from console.recovery.orders import orders_of
 from console.recovery.plan import plan
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 pytestmark = pytest.mark.slow
 
@@ -119,6 +119,7 @@ def test_django_admin_leads_to_the_plan(outage, admin):
     assert not Operation.objects.exists()
 
 
+@here_and_afar
 def test_the_command_never_attests_by_itself_and_needs_no_worker(outage):
     outage.kill()
     outage.cloud.misbehave("stop")

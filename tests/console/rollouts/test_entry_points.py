@@ -6,7 +6,6 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Refused
 from console.history.audit import SYSTEM
@@ -18,6 +17,7 @@ from console.operations import engine
 from console.rollouts import actions, hooks
 from providers.simulator.server import Reply, Server
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 START = "/rollouts/-/start/"
 
@@ -74,6 +74,7 @@ def test_the_preview_says_what_the_minimums_allow_and_who_cannot_take_part(rack,
     assert not Rollout.objects.exists()
 
 
+@here_and_afar
 def test_a_bad_choice_is_refused_with_its_cause(rack, api, command, operator):
     for choice, cause in [
         ({}, "either `nodes` or `filter`"),
@@ -183,6 +184,7 @@ def test_the_api_starts_once_and_steers(rack, api):
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_the_command_needs_no_worker_and_fails_with_the_way_on(rack, command):
     rack.run_app("web", 3)
     rack.run_app("db", 1)
@@ -199,6 +201,7 @@ def test_the_command_needs_no_worker_and_fails_with_the_way_on(rack, command):
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_ctrl_c_leaves_it_going_and_a_pause_sees_the_node_in_hand_through(rack, command):
     rack.run_app("web", 3)
 

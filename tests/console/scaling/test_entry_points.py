@@ -3,7 +3,6 @@
 import io
 
 import pytest
-from django.core.management import call_command
 from django.utils import timezone
 
 from console.errors import Refused
@@ -18,6 +17,7 @@ from console.scaling.app_actions import scale
 from console.scaling.naming import find_app, find_task
 from providers.simulator.marathon import ExternalVolume
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 from tests.fixtures.mirrored_cluster import synced
 
 
@@ -75,6 +75,7 @@ def test_previews_warn_of_what_would_be_lost_or_cannot_work(service, api):
     assert service.run(Operation.objects.get()).result.endswith("edge has 2 of 2 available.")
 
 
+@here_and_afar
 def test_a_person_stops_a_wait_to_kill_a_task_but_marathons_own_lock_stands(service, signed_in, api):
     client, app = signed_in("operator"), service.app()
     killing = f"/api/v1/tasks/{service.task().pk}/kill/"
@@ -100,6 +101,7 @@ def test_a_person_stops_a_wait_to_kill_a_task_but_marathons_own_lock_stands(serv
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_commands_need_no_worker(service, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0)
     service.marathon.settles_after_writes = True
@@ -122,6 +124,7 @@ def test_commands_need_no_worker(service, monkeypatch):
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_what_cannot_be_offered_is_refused_alike_everywhere(service, admin, api, store_cluster):
     service.mesos.launch("cron", service.agents[0], framework="aurora")
     service.sync()
@@ -143,6 +146,7 @@ def test_what_cannot_be_offered_is_refused_alike_everywhere(service, admin, api,
     assert (service.writes(), Operation.objects.count()) == ([], 0)
 
 
+@here_and_afar
 def test_a_minimum_takes_effect_at_once_even_on_a_stale_cluster_and_can_be_cleared(service, admin, api):
     Cluster.objects.update(last_error="No master answers.")
     pk = service.app().pk

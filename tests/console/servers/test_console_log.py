@@ -1,7 +1,6 @@
 import io
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Conflict, Forbidden
 from console.history.audit import SYSTEM
@@ -9,8 +8,10 @@ from console.models.history import AuditEntry
 from console.rights import Actor, Grant
 from console.servers import console_log
 from providers.simulator.server import Fault, json_reply
+from tests.fixtures.commands import call_command, here_and_afar
 
 
+@here_and_afar
 def test_the_end_of_the_log_is_shown_as_text_to_operators(site, signed_in, api):
     site.a.console = "first\r\n[\x1b[0;32m  OK  \x1b[0m] <b>up</b>\r\nlogin:\n"
     pk, out = site["a"].pk, io.StringIO()
@@ -37,6 +38,7 @@ def test_whatever_the_cloud_sends_is_cut_and_steers_no_terminal(site):
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_a_cloud_that_gives_none_says_why(site, signed_in, simulated_rackspace, store_cloud):
     site.simulated.stop_compute()
     assert "MessagingTimeout" in signed_in("operator").get(f"/servers/{site['a'].pk}/log/").text

@@ -4,7 +4,6 @@ import io
 import re
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Conflict, Refused
 from console.history.audit import SYSTEM
@@ -13,6 +12,7 @@ from console.models.history import AuditEntry
 from console.models.operations import Operation
 from console.refresh.runner import sync_if_due, sync_now
 from providers.simulator.server import Fault, Reply
+from tests.fixtures.commands import call_command, here_and_afar
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +70,7 @@ def test_the_api_previews_refuses_and_accepts(fleet, clock, api):
     assert (finish(fleet, clock, Operation.objects.get()).state, fleet.site.a.boots) == ("succeeded", 1)
 
 
+@here_and_afar
 def test_the_command_needs_no_worker_and_names_the_flag_that_accepts(fleet):
     with pytest.raises(Conflict, match=r"add: --accept-downtime db$"):
         moorage("stop", "a", "--yes")
@@ -78,6 +79,7 @@ def test_the_command_needs_no_worker_and_names_the_flag_that_accepts(fleet):
     assert fleet.site.sent() == ["stop", "start"]
 
 
+@here_and_afar
 def test_a_name_in_two_clouds_needs_the_cloud(site, simulated_rackspace, store_cloud):
     other = simulated_rackspace.add_server("a", "127.0.2.1")
     sync_now(store_cloud(simulated_rackspace, name="other"))

@@ -4,7 +4,6 @@ import io
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Conflict, Refused
 from console.findings.silencing import end_silence, hold_node
@@ -18,6 +17,7 @@ from console.models.silences import Silence, active_silences
 from console.operations import lifecycle
 from console.refresh.runner import sync_now
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 slow, long = pytest.mark.slow, pytest.mark.long
 DAY = timedelta(days=1)
@@ -126,6 +126,7 @@ def test_only_a_node_that_is_or_will_be_out_can_be_held(rack, api):
 
 
 @slow
+@here_and_afar
 def test_the_commands_hold_and_reactivation_ends_it(fleet):
     with pytest.raises(Refused, match="needs --reason"):
         node_command("drain", "b", "--hold", "2d")

@@ -5,7 +5,6 @@ import random
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -32,6 +31,7 @@ from console.silences.drafts import draft_silence, names_for_finding, parse_dura
 from console.sources.clusters.setup import add_cluster
 from console.sources.removal import remove_source
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 slow, long = pytest.mark.slow, pytest.mark.long
 HOUR = timedelta(hours=1)
@@ -255,6 +255,7 @@ def test_ended_silences_are_pruned_and_their_audit_stays(prod, clock):
     assert AuditEntry.objects.filter(action="add silence", detail__contains="all findings in prod").count() == 2
 
 
+@here_and_afar
 def test_the_command(prod):
     assert "all findings of the app web in prod" in run(
         "silence", "add", "--for", "2h", "--app", "web", "--reason", "R"

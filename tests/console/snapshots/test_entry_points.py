@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from django.core.management import call_command
 
 from console.errors import Refused
 from console.models.operations import Operation
 from console.models.snapshots import Snapshot
 from console.operations.timing import TIMING
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +54,7 @@ def test_pages(site, clock, operator):
     assert site.sent() == ["snapshot", "create", "extend", "delete_snapshot"]
 
 
+@here_and_afar
 def test_no_way_in_deletes_a_protected_volume(site, operator, admin, api):
     free = site["free"]
     left_open = Page.open(operator, f"/volumes/{free.pk}/delete/")
@@ -104,6 +105,7 @@ def test_the_admin_leads_to_the_same_previews(site, admin):
     assert "Choose one snapshot" in admin.post(url, {"action": "delete", "_selected_action": pks}, follow=True).text
 
 
+@here_and_afar
 def test_commands(site, capsys, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0.01)
 
@@ -128,6 +130,7 @@ def test_commands(site, capsys, monkeypatch):
     assert [row["volume"] for row in json.loads(moorage("list snapshots --json"))] == ["held"]
 
 
+@here_and_afar
 def test_commands_go_by_the_cloud_as_it_is_though_no_worker_has_synced_it(site, monkeypatch):
     monkeypatch.setattr(TIMING, "shortest_poll", 0.01)
     site.simulated.add_snapshot("by-hand", site.simulated.add_volume("new"))

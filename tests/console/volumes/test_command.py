@@ -69,6 +69,7 @@ def test_at_a_terminal_it_asks_before_taking_a_disk_from_a_running_server(site, 
 
 
 @pytest.mark.parametrize(("status", "words"), [("creating", "was cancelled"), ("available", "goes on")])
+@here_and_afar
 def test_ctrl_c_cancels_only_what_has_not_acted(site, moorage, monkeypatch, status, words):
     def interrupt(_):
         raise KeyboardInterrupt

@@ -4,7 +4,6 @@ import html
 import re
 
 import pytest
-from django.core.management import call_command
 from django.urls import NoReverseMatch, reverse
 
 from console.balancers.setup import bind
@@ -17,6 +16,7 @@ from console.models.operations import Operation
 from console.rollouts import actions as rollouts
 from console.snapshots import actions as snapshots
 from providers.simulator.cloud.balancers import Balancing
+from tests.fixtures.commands import call_command, here_and_afar
 from tests.fixtures.everything import all_routes
 from tests.fixtures.three_clusters import CLOUD_OF
 
@@ -116,6 +116,7 @@ def test_every_page_and_confirmation_about_an_object_names_its_sources(busy, adm
     assert sources_in(told(f"/balancers/{cluster.balancers.get().pk}/unbind/")) == both
 
 
+@here_and_afar
 def test_an_evacuation_sends_a_volume_to_its_own_clusters_node_of_that_name(three_clusters, admin):
     west = three_clusters["west"]
     address = f"/maintenance/?action=evacuate&node={west.node('data-01').pk}"
@@ -130,6 +131,7 @@ def test_an_evacuation_sends_a_volume_to_its_own_clusters_node_of_that_name(thre
         call_command("volume", "move", west.data.id, "web-01")
 
 
+@here_and_afar
 def test_a_command_names_the_source_before_it_asks(three_clusters, capsys, monkeypatch):
     west = three_clusters["west"]
     west.kill()

@@ -5,7 +5,6 @@ import queue
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -39,6 +38,7 @@ from providers.simulator.mesos import containers
 from providers.simulator.mesos.model import Executor
 from providers.simulator.server import Fault, Reply
 from tests.filling import Page
+from tests.fixtures.commands import call_command, here_and_afar
 
 pytestmark = pytest.mark.slow
 
@@ -295,6 +295,7 @@ def test_an_app_that_cannot_get_its_volume_keeps_one_finding_between_attempts(es
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_marathons_app_has_its_volume_with_no_task_and_leaves_an_orphan(estate, marathon, clock):
     app = marathon.add_app("/db", instances=0, external=ExternalVolume("free"), labels={"moorage.volume": "held"})
     marathon.settle()
@@ -316,6 +317,7 @@ def test_marathons_app_has_its_volume_with_no_task_and_leaves_an_orphan(estate, 
 
 
 @pytest.mark.slow
+@here_and_afar
 def test_an_operators_word(estate, operator, api):
     cloud, site = estate.cloud, estate.site
     first, second = cloud.add_volume("data"), cloud.add_volume("data")
