@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from console.config import environment as env
-from console.config import home
+from console.config import home, logs
 from console.errors import SettingError
 from providers.errors import ConfigError
 from providers.net.tls import trust
@@ -35,7 +35,10 @@ def is_meant() -> bool:
 
 
 def console() -> Console:
-    url, token = env.text("MOORAGE_URL").rstrip("/"), env.text("MOORAGE_TOKEN")
+    try:
+        url, token = env.text("MOORAGE_URL").rstrip("/"), env.text("MOORAGE_TOKEN")
+    except SettingError as error:  # the token itself may have been given as its file's name
+        raise SettingError(logs.SECRETS.sub("***", str(error))) from None
     if not (url and token):
         given, missing = ("URL", "TOKEN (or MOORAGE_TOKEN_FILE)") if url else ("TOKEN", "URL")
         raise SettingError(

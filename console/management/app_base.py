@@ -15,6 +15,7 @@ from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
 from console.models.users import Role
+from console.rights import require
 from console.words import some_of
 
 _Row = TypeVar("_Row", bound=App | Task)
@@ -57,4 +58,6 @@ class AppCommand(MoorageCommand):
             items = f" ({some_of(effect.items, 10)})" if effect.items else ""
             self.stdout.write(f"{'Warning: ' if effect.harmful else ''}{effect.summary}{items}")
         if effects and not yes and self.caller.at_terminal:
+            if about:  # nobody is asked whether to do what they may not
+                require(self.actor, Role.OPERATOR, about)
             self.caller.go_ahead(unshown=repr([effect.items for effect in effects if effect.about == "nodes"]))

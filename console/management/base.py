@@ -95,7 +95,7 @@ class MoorageCommand(BaseCommand):
         out, err = options.get("stdout") or sys.stdout, options.get("stderr") or sys.stderr
         self.raw_stdout: TextIO = options.pop("raw_stdout", out)
         """For data that a program reads, which must stay as it is."""
-        if type(self.caller) is Caller:
+        if self.caller.is_local:
             self.local_input = self.read_local(options)
         return super().execute(*args, **options | {"stdout": SafeOutput(out), "stderr": SafeOutput(err)})
 

@@ -25,6 +25,8 @@ class Watch(Protocol):
 class Caller:
     """A person or script at this machine's shell."""
 
+    is_local = True
+
     @cached_property
     def actor(self) -> Actor:
         return audit.shell_actor()

@@ -9,8 +9,8 @@ from console.config.remote import Console
 from console.errors import Refused
 from console.management.base import MoorageCommand, SafeOutput
 from console.management.caller import Caller
-from console.management.remote.connection import Connection
-from console.management.remote.protocol import PROTOCOL, Turn
+from console.management.remote.connection import Connection, Unanswered
+from console.management.remote.protocol import PROTOCOL, REFUSALS, Turn
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 _IN_DOUBT = (
@@ -48,13 +48,13 @@ class _Errand:
             with closing(self._connection):
                 self._converse(request | {"at_terminal": self._caller.at_terminal})
         except KeyboardInterrupt:
-            if known := self._what_is_known():
-                raise Refused(known) from None
+            if said := self._last.going_on or _IN_DOUBT * self._connection.in_doubt:
+                raise Refused(self._masked(said)) from None
             raise
         except Refused as error:
-            raise type(error)(self._masked(f"{error} {self._what_is_known()}".strip())) from None
+            raise type(error)(self._masked(f"{error} {self._what_is_known(error)}".strip())) from None
         if self._last.refusal:
-            raise Refused(self._masked(self._last.refusal))
+            raise REFUSALS.get(self._last.code, Refused)(self._masked(self._last.refusal))
         return self._last.status or 0
 
     def _converse(self, request: dict[str, Any]) -> None:
@@ -64,7 +64,7 @@ class _Errand:
             body = (
                 request | {"state": self._last.state, "answer": answer} | ({"input": None} if self._last.waits else {})
             )
-            for turn in self._connection.send(body, only_looks=self._last.waits):
+            for turn in self._connection.send(body, self._only_reads or self._last.waits, is_quick=self._last.waits):
                 self._last = turn
                 self._print(turn)
             if self._last.status is not None:
@@ -93,10 +93,12 @@ class _Errand:
     def _warn(self, text: str) -> None:
         self._streams["stderr"].write(self._masked(f"moorage: {text}\n"))
 
-    def _what_is_known(self) -> str:
+    def _what_is_known(self, error: Refused) -> str:
         if self._last.going_on:
-            return self._last.going_on
-        return _IN_DOUBT if self._connection.in_doubt and not (self._only_reads or self._last.waits) else ""
+            return f"How it has gone since is not known. {self._last.going_on}"
+        if self._connection.in_doubt:
+            return _IN_DOUBT
+        return "The command went no further." * (isinstance(error, Unanswered) and bool(self._last.state))
 
     def _masked(self, text: str) -> str:
         """A proxy's error may quote the request's headers."""

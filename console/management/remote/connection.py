@@ -8,7 +8,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from functools import partial
+from typing import IO, Any, Literal
 
 import msgspec
 
@@ -22,20 +23,20 @@ from providers.text import clean
 
 # Seconds. A command may work out a large plan before it says anything; a look at an operation is quick.
 _SILENCE, _SILENCE_OF_A_LOOK, _LONGEST_REPLY = 120, 15, 1800
-_FIRST_PATIENCE = 20
+_FIRST_PATIENCE, _FIRST_PAUSE, _LONGEST_PAUSE = 20, 0.25, 3.0
 _MOST_BYTES, _LONGEST_LINE, _IN_MEMORY = 4 * 2**30, 64 * 2**20, 2**20
 
 
 class Unanswered(Refused):
-    """The console did not say how the request went, so it may or may not have been carried out."""
+    """A request got no answer from the command itself."""
 
 
 @dataclass
-class _TryAgain(Exception):
+class _Failure(Exception):
     why: str
+    retry: Literal["always", "if harmless", "once begun", "never"] = "always"
+    may_have_acted: bool = True
     after: float = 0
-    may_have_arrived: bool = True
-    is_unreachable: bool = False
 
 
 class Connection:
@@ -43,7 +44,7 @@ class Connection:
         self._console, self._warn = console, warn
         self._has_answered = False
         self.in_doubt = False
-        """Whether the request in hand may have reached the console, with no word back."""
+        """Whether the request in hand may have changed something, with no word back."""
         # A proxy from the environment would see the token, but for TLS.
         is_secure = console.url.startswith("https:")
         tls = console.tls or (ssl.create_default_context() if is_secure else None)
@@ -52,41 +53,49 @@ class Connection:
     def close(self) -> None:
         self._session.close()
 
-    def send(self, body: dict[str, Any], only_looks: bool) -> Iterator[Turn]:
+    def send(self, body: dict[str, Any], is_harmless: bool, is_quick: bool) -> Iterator[Turn]:
         """The lines of the reply. It is read whole first, into a file if long, so a retry prints nothing twice."""
-        key, failing_since, pause = uuid.uuid4().hex, None, 0.25
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+            self._insist(partial(self._fetch, body, uuid.uuid4().hex, is_quick, spool), is_harmless)
+            self._has_answered = True
+            spool.seek(0)
+            yield from map(self._turn, spool)
+        self.in_doubt = False
+
+    def _insist(self, fetch: Callable[[], None], is_harmless: bool) -> None:
         patience = self._console.patience if self._has_answered else min(self._console.patience, _FIRST_PATIENCE)
+        give_up_at, pause = None, _FIRST_PAUSE
         while True:
-            was_in_doubt, self.in_doubt = self.in_doubt, True
-            with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
-                try:
-                    self._fetch(body, key, _SILENCE_OF_A_LOOK if only_looks else _SILENCE, spool)
-                except _TryAgain as failure:
-                    self.in_doubt, why, wait = was_in_doubt or failure.may_have_arrived, failure.why, failure.after
-                    # Most likely the address is wrong, and nothing is at stake yet.
-                    if failure.is_unreachable and not (self._has_answered or self.in_doubt):
-                        raise Refused(why) from None
-                except Unanswered:
-                    raise
-                except Refused:
-                    self.in_doubt = was_in_doubt
-                    raise
-                else:
-                    self.in_doubt, self._has_answered = False, True
-                    spool.seek(0)
-                    yield from map(self._turn, spool)
-                    return
-            is_first = failing_since is None
-            failing_since = failing_since or time.monotonic()
-            wait, pause = wait or pause, min(2 * pause, 3)
-            if time.monotonic() + wait > failing_since + patience:
-                raise Refused(why)
+            was_in_doubt, self.in_doubt = self.in_doubt, not is_harmless
+            try:
+                fetch()
+                return
+            except Refused:
+                self.in_doubt = was_in_doubt
+                raise
+            except _Failure as error:
+                failure = error
+            if not failure.may_have_acted:
+                self.in_doubt = was_in_doubt
+            is_first, give_up_at = give_up_at is None, give_up_at or time.monotonic() + patience
+            wait, pause = failure.after or pause, min(2 * pause, _LONGEST_PAUSE)
+            may_retry = {
+                "always": True,
+                "if harmless": is_harmless,
+                # Or else the address is most likely wrong, and nothing is at stake yet.
+                "once begun": self._has_answered or not is_first,
+                "never": False,
+            }[failure.retry]
+            if not may_retry or time.monotonic() + wait > give_up_at:
+                raise Unanswered(failure.why)
             if is_first and self._has_answered:
-                self._warn(f"{why} Trying again for {patience} s; nothing is done twice.")
+                self._warn(f"{failure.why} Trying again for {patience} s; nothing is done twice.")
             time.sleep(wait)
 
-    def _fetch(self, body: dict[str, Any], key: str, silence: float, spool: IO[bytes]) -> None:
-        url, began = self._console.url, time.monotonic()
+    def _fetch(self, body: dict[str, Any], key: str, is_quick: bool, spool: IO[bytes]) -> None:
+        url, began, silence = self._console.url, time.monotonic(), _SILENCE_OF_A_LOOK if is_quick else _SILENCE
+        spool.seek(0)
+        spool.truncate()
         headers = {"Idempotency-Key": key, "User-Agent": f"moorage/{VERSION}", "Accept": "application/json"}
         try:
             with (
@@ -103,21 +112,21 @@ class Connection:
                     *lines, rest = (rest + chunk).split(b"\n")
                     last = lines[-1] if lines else last
                     if len(rest) > _LONGEST_LINE or spool.tell() > _MOST_BYTES:
-                        raise Unanswered(f"The reply of {url} is too large.")
+                        raise _Failure(f"The reply of {url} is too large.", "never")
                     deadline.restart(min(silence, max(began + _LONGEST_REPLY - time.monotonic(), 0.001)))
         except NotSent as error:
             hint = " For a private CA, name its certificate in MOORAGE_CA_FILE." * (error.cause == "untrusted")
             why = f"{url} cannot be reached: {str(error).rstrip('.')}.{hint}"
-            raise _TryAgain(why, may_have_arrived=False, is_unreachable=True) from None
+            raise _Failure(why, "once begun", may_have_acted=False) from None
         except HttpError as error:
             if error.cause == "tls" and not self._has_answered:
                 raise Refused(f"{url} cannot be reached: {error}") from None
-            raise _TryAgain(f"{url} did not answer: {error}.") from None
+            raise _Failure(f"{url} did not answer: {error}.") from None
         end = self._turn(last or rest)
         if end.status is None and not end.state:
             if not last:
                 raise Refused(self._no_moorage("it answered with other JSON"))
-            raise _TryAgain(f"{url} did not answer: the reply was cut off.")
+            raise _Failure(f"{url} did not answer: the reply was cut off.")
 
     def _authorize(self, request: Any) -> Any:
         """As a function, since a login in `.netrc` would replace a plain header."""
@@ -136,9 +145,8 @@ class Connection:
             after = reply.headers.get("Retry-After", "")
             seconds = int(after) if after.isascii() and after.isdecimal() and len(after) < 9 else 0
             hint = f" Try again in {seconds} s." if seconds else ""
-            return _TryAgain(
-                f"{url} takes no more requests for now (HTTP 429). {message}".strip() + hint, seconds, False
-            )
+            why = f"{url} takes no more requests for now (HTTP 429). {message}".strip() + hint
+            return _Failure(why, may_have_acted=False, after=seconds)
         if 300 <= status < 400:
             target = clean(reply.headers.get("Location", "nowhere"), 200).partition("?")[0].removesuffix(f"/{PATH}")
             return Refused(
@@ -147,16 +155,17 @@ class Connection:
             )
         if not message:
             if status >= 500:
-                return _TryAgain(f"{url} answered HTTP {status}, as a proxy does when the console is down.")
+                return _Failure(f"{url} answered HTTP {status}, as a proxy does when the console is down.")
             if status == 413:
                 return Refused(f"The request is too large for a proxy in front of {url} (HTTP 413).")
             return Refused(self._no_moorage(f"it answered HTTP {status}, and not as Moorage's API does"))
         if status == 409:  # the command's own conflicts come in a turn
-            return _TryAgain(f"{url} has the request, and is still working on it or was stopped part way.")
+            return _Failure(f"{url} has the request, and is still working on it or was stopped part way.")
         if status == 503:
-            return _TryAgain(f"{url} is out of order: {message}")
+            # Its database failed, perhaps half way, and the key is free again.
+            return _Failure(f"{url} is out of order: {message}", "if harmless")
         if status >= 500:
-            return Unanswered(f"{url} failed: {message}")
+            return _Failure(f"{url} failed: {message}", "never")
         if status == 401:
             return Refused(f"{url} does not take MOORAGE_TOKEN. {message}")
         if status == 404 and message.startswith("Nothing is served"):

@@ -8,8 +8,11 @@ from typing import Literal
 
 import msgspec
 
+from console.errors import Conflict, NotFound, Refused
+
 PATH = "api/v1/commands/"
 PROTOCOL = 1
+REFUSALS: dict[str, type[Refused]] = {"not_found": NotFound, "conflict": Conflict}
 
 Stream = Literal["stdout", "stderr", "data"]
 """`data` is standard output that a program reads, which must stay as it is."""
@@ -27,6 +30,8 @@ class Turn(msgspec.Struct, omit_defaults=True):
     status: int | None = None
     """The exit status, once the command has ended."""
     refusal: str = ""
+    code: str = ""
+    """Of the refusal, as in the API's errors."""
     state: str = ""
     question: Question | None = None
     waits: bool = False

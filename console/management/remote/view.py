@@ -44,6 +44,7 @@ class CommandTurn(serializers.Serializer[None]):
     output = serializers.ListField(child=serializers.ListField(child=serializers.CharField()), required=False)
     status = serializers.IntegerField(required=False, help_text="The exit status, once it has ended.")
     refusal = serializers.CharField(required=False)
+    code = serializers.CharField(required=False)
     state = serializers.CharField(required=False, help_text="Send the request again with this, to go on.")
     question = serializers.DictField(required=False)
     waits = serializers.BooleanField(required=False, help_text="Pause before going on.")

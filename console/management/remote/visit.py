@@ -21,8 +21,8 @@ from console.db import clock
 from console.errors import Forbidden, NotFound, Refused, SettingError
 from console.management.base import MoorageCommand
 from console.management.caller import Caller, Watch
-from console.management.following import OperationWatch, awaits_turn
-from console.management.remote.protocol import Question, Stream, Turn
+from console.management.following import OperationWatch
+from console.management.remote.protocol import REFUSALS, Question, Stream, Turn
 from console.management.rolling import RolloutWatch
 from console.mirror import schedule
 from console.models.restores import require_released
@@ -32,8 +32,9 @@ from console.operations import lifecycle
 from console.rights import Actor, may
 from providers.errors import ConfigError, ProviderError
 
-_WORKER_PATIENCE = timedelta(seconds=60)
+_USUAL_DELAY, _WORKER_PATIENCE = timedelta(seconds=5), timedelta(seconds=60)
 _NO_WORKER = f"No worker took it up within {_WORKER_PATIENCE.seconds} s: see the console's Status page."
+_STREAMS: dict[str, Stream] = {"stdout": "stdout", "stderr": "stderr", "raw_stdout": "data"}
 _CHANGED = "This changed while you were being asked, so nothing was done. As it stands now:\n"
 
 
@@ -102,6 +103,8 @@ def _drop_printing_options(parser: argparse.ArgumentParser) -> None:
 class Visit(Caller):
     """One request of a caller on another machine. Workers do the syncing and the acting, so it never waits."""
 
+    is_local = False
+
     def __init__(self, actor: Actor, state: State, at_terminal: bool, answer: str | None) -> None:
         self.actor, self.state, self._at_terminal = actor, state, at_terminal
         self.data: Iterator[str] | None = None
@@ -127,7 +130,7 @@ class Visit(Caller):
         except Forbidden:
             raise
         except (Refused, SettingError, ConfigError, ProviderError) as error:
-            turn = Turn(status=1, refusal=str(error))
+            turn = _refused(error)
         seen, digest = self.state.printed
         turn.output = self._pieces[seen if _digest(self._pieces[:seen]) == digest else 0 :]
         if turn.question and self._unused_answer:
@@ -141,7 +144,7 @@ class Visit(Caller):
         try:
             turn = self._look_at(self.state.watch) if self.state.watch else self._look_at_sync()
         except Refused as error:
-            turn = Turn(status=1, refusal=str(error))
+            turn = _refused(error)
         turn.output = self._pieces
         return turn
 
@@ -208,8 +211,8 @@ class Visit(Caller):
         operation = watch.operation()
         if watch.look(operation, OutputWrapper(cast(TextIO, _Output("stdout", self._pieces)))):
             return Turn(status=0)
-        due = operation.next_step_at
-        if self._is_abandoned(awaits_turn(operation) and not clock.is_within(due, _WORKER_PATIENCE / 2)):
+        overdue = lifecycle.due().filter(pk=operation.pk, next_step_at__lt=timezone.now() - _USUAL_DELAY)
+        if self._is_abandoned(overdue.exists()):
             raise Refused(f"{watch} {_NO_WORKER}")
         return Turn(waits=True, going_on=str(watch))
 
@@ -219,7 +222,9 @@ class Visit(Caller):
         return since is not None and not clock.is_within(since, _WORKER_PATIENCE)
 
 
-_STREAMS: dict[str, Stream] = {"stdout": "stdout", "stderr": "stderr", "raw_stdout": "data"}
+def _refused(error: Exception) -> Turn:
+    code = next((code for code, kind in REFUSALS.items() if isinstance(error, kind)), "")
+    return Turn(status=1, refusal=str(error), code=code)
 
 
 def _digest(value: object) -> str:
