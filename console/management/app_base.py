@@ -1,13 +1,12 @@
 """What `moorage app` and `moorage task` share."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TypeVar
 
 from django.core.management import CommandParser
 
 from console.effects.base import Effect
-from console.errors import NotFound, Refused
+from console.errors import NotFound
 from console.management.base import MoorageCommand, say_whose
 from console.models.apps import App
 from console.models.base import Tracked
@@ -15,7 +14,6 @@ from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
 from console.models.users import Role
-from console.rights import require
 from console.words import some_of
 
 _Row = TypeVar("_Row", bound=App | Task)
@@ -29,23 +27,22 @@ class AppCommand(MoorageCommand):
         action.add_argument("--reason", default="", help="kept in the audit log")
         action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
 
-    def look_up(self, find: Callable[[str, str], _Row], text: str, cluster: str, *, for_marathon: bool = True) -> _Row:
+    def look_up(self, find: Callable[[str, str], _Row], text: str, cluster: str, action: str) -> _Row:
         """Find what a person named, and again after a sync, since no worker may have run one.
 
-        What is not `for_marathon` syncs only to spare a refusal.
+        `action` is as in `console.needs`. A "change" is not for Marathon, and syncs only to spare a refusal.
         """
         clusters = Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all()
-        if for_marathon:
+        if for_marathon := action != "change":
             require_released()
             clusters = clusters.exclude(marathon_urls="")
-        with suppress(Refused):
-            found = find(text, cluster)
+        if found := self.known(lambda: find(text, cluster), action):
             if not for_marathon:
                 return found
             clusters = clusters.filter(pk=found.cluster_id)
         errors = {each.name: self.caller.freshen(each) for each in clusters}
         try:
-            return find(text, cluster)
+            return self.permitted(find(text, cluster), action)
         except NotFound as refusal:
             unsynced = [f"{name} could not be synced just now: {error}" for name, error in errors.items() if error]
             raise NotFound(" ".join([str(refusal), *unsynced])) from None
@@ -58,6 +55,4 @@ class AppCommand(MoorageCommand):
             items = f" ({some_of(effect.items, 10)})" if effect.items else ""
             self.stdout.write(f"{'Warning: ' if effect.harmful else ''}{effect.summary}{items}")
         if effects and not yes and self.caller.at_terminal:
-            if about:  # nobody is asked whether to do what they may not
-                require(self.actor, Role.OPERATOR, about)
             self.caller.go_ahead(unshown=repr([effect.items for effect in effects if effect.about == "nodes"]))

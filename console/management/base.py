@@ -3,9 +3,9 @@
 import argparse
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from django.core.management import BaseCommand, CommandParser
 from django.core.management.base import OutputWrapper
@@ -14,10 +14,14 @@ from django.db.models import Model
 from console.errors import Refused
 from console.kinds.belonging import placed
 from console.management.caller import Caller
+from console.models.base import Tracked
 from console.models.users import Role
+from console.needs import require_right
 from console.rights import Actor
 from providers.text import for_terminal
 from providers.textfile import MAX_BYTES, decode
+
+_Row = TypeVar("_Row", bound=Tracked)
 
 DJANGO_OPTIONS = (
     "--version",
@@ -82,6 +86,19 @@ class MoorageCommand(BaseCommand):
     def api_resources(self, options: dict[str, Any]) -> list[str]:
         """It is not run from another machine if MOORAGE_API_DISABLED names one of these."""
         return [f"{self.__module__.rpartition('.')[2]}s"]
+
+    def permitted(self, row: _Row, action: str) -> _Row:
+        """The row, if the actor may do this to it, so that nobody is asked about what would be refused."""
+        require_right(self.actor, action, row)
+        return row
+
+    def known(self, find: Callable[[], _Row], action: str) -> _Row | None:
+        """The same before a sync, which a refusal spares. None if it takes one to find the row."""
+        try:
+            row = find()
+        except Refused:
+            return None
+        return self.permitted(row, action)
 
     def send(self, chunks: Iterable[str]) -> None:
         """Print data that a program may read, of any length. This is the last thing that a command does."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from console.errors import Refused
 from console.management.base import MoorageCommand, say_whose
 from console.management.following import run_to_end, sync_first
 from console.models.clouds import Cloud, Volume
@@ -112,13 +111,10 @@ def _snapshot(command: MoorageCommand, options: Options, or_gone: bool = False) 
 
 def _synced(find: Callable[[], _Row], command: MoorageCommand, options: Options) -> _Row:
     """Sync first, since no worker may have, and names, statuses and quotas are judged from the mirror."""
-    try:
-        found = find()
-    except Refused:
-        clouds = clouds_named(options["cloud"])
-    else:
-        if options["run"] is _mark:  # the mark is our own, and must not wait for a cloud that hangs
-            return found
-        clouds = [found.cloud]
-    sync_first(command, clouds)
-    return find()
+    is_mark = options["run"] is _mark
+    action = "change" if is_mark else options["action"].replace("-", "_")
+    found = command.known(find, action)
+    if found and is_mark:  # the mark is our own, and must not wait for a cloud that hangs
+        return found
+    sync_first(command, [found.cloud] if found else clouds_named(options["cloud"]))
+    return command.permitted(find(), action)

@@ -36,7 +36,8 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor, reason, yes = self.actor, options["reason"], options["yes"]
-        app = self.look_up(naming.find_app, options["app"], options["cluster"], for_marathon=options["action"] != "set")
+        action = "change" if options["action"] == "set" else options["action"]
+        app = self.look_up(naming.find_app, options["app"], options["cluster"], action)
         if options["action"] == "set":
             self.confirm(effects.of_minimum(app, options["minimum"]), yes, app)
             app_actions.set_minimum(actor, app, options["minimum"], reason=reason)

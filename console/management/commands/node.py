@@ -24,7 +24,7 @@ from console.scaling.naming import BY_NUMBER, find_apps
 from console.silences.drafts import DURATION_HELP, parse_duration
 
 Kind = Operation.Kind
-_WITH_CLOUD = (Kind.EVACUATE, Kind.RECOVER, "attest")
+_WITH_CLOUD = (Kind.EVACUATE, Kind.RECOVER)
 _HELP = {
     Kind.DRAIN: "kill its tasks, and start no new ones there",
     Kind.REACTIVATE: "let tasks start there again",
@@ -88,7 +88,7 @@ class Command(AppCommand):
             options["hold"] = parse_duration(options["hold"])
             if not options["reason"].strip():
                 raise Refused("A hold needs --reason, for whoever finds the node like this.")
-        node = self.synced_node(options["node"], options["cluster"], with_cloud=kind in _WITH_CLOUD)
+        node = self._synced_node(options["node"], options["cluster"], Kind.RECOVER if kind == "attest" else kind)
         if kind == Kind.RECOVER:
             recovering.recover(self, node, options)
         elif kind == "attest":
@@ -98,16 +98,16 @@ class Command(AppCommand):
         else:
             run_to_end(self, self._request(kind, node, options), "the node")
 
-    def synced_node(self, text: str, cluster: str, with_cloud: bool) -> Node:
+    def _synced_node(self, text: str, cluster: str, action: str) -> Node:
         """Sync first, since no worker may have."""
         require_released()
-        try:
-            clusters = [find_node(text, cluster).cluster]
-        except Refused:
+        if node := self.known(lambda: find_node(text, cluster), action):
+            clusters = [node.cluster]
+        else:
             clusters = list(Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all())
         for each in clusters:
-            sync_first(self, [each.cloud, each] if with_cloud and each.cloud else [each])
-        return find_node(text, cluster)
+            sync_first(self, [each.cloud, each] if action in _WITH_CLOUD and each.cloud else [each])
+        return self.permitted(find_node(text, cluster), action)
 
     def _hold(self, node: Node, options: dict[str, Any]) -> None:
         hold = hold_node(self.actor, node, options["hold"], options["reason"])

@@ -14,6 +14,7 @@ from console.models.nodes import Node
 from console.models.restores import require_released
 from console.models.rollouts import Rollout
 from console.models.users import Role
+from console.needs import require_right
 from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import sources_of, stale_source
 from console.rollouts.hooks import say_done
@@ -93,6 +94,7 @@ class Command(AppCommand):
             self.stdout.write(f"The hook's work on {member} counts as done.")
         else:
             if verb == "resume":
+                require_right(actor, "steer", rollout)
                 if stale_source(rollout.cluster, rollout.action):
                     _sync(self.caller, rollout.cluster, rollout.action)
                     rollout = _find(rollout.pk, "")
@@ -137,12 +139,17 @@ class Command(AppCommand):
 def _fresh_nodes(caller: Caller, options: dict[str, Any]) -> list[Node]:
     """Find the nodes, and again after a sync, since no worker may have run one."""
     try:
-        clusters = [selection.cluster_of(_nodes(options))]
+        clusters = [selection.cluster_of(_permitted_nodes(caller, options))]
     except NotFound:
         clusters = [each for each in Cluster.objects.filter(paused=False) if options["cluster"] in ("", each.name)]
     for cluster in clusters:
         _sync(caller, cluster, options["action"])
-    return _nodes(options)
+    return _permitted_nodes(caller, options)
+
+
+def _permitted_nodes(caller: Caller, options: dict[str, Any]) -> list[Node]:
+    require_right(caller.actor, f"{options['action']}_rollout", *(nodes := _nodes(options)))
+    return nodes
 
 
 def _sync(caller: Caller, cluster: Cluster, action: str) -> None:

@@ -1,11 +1,10 @@
 import shlex
-from contextlib import suppress
 from typing import Any
 
 from django.core.management import CommandParser
 
 from console.effects.servers import of_power
-from console.errors import Conflict, NotFound, Refused
+from console.errors import Conflict, NotFound
 from console.kinds.known_values import require_sources
 from console.maintenance import protection, server_actions
 from console.maintenance.server_preview import preview
@@ -70,15 +69,15 @@ class Command(AppCommand):
             clouds = [cloud for cloud in clouds if cloud.clusters.filter(name=cluster).exists()]
             if not clouds:
                 raise NotFound(f"The cluster {cluster} is not in {options['cloud'] or 'any cloud'}.")
-        with suppress(Refused):
-            known = naming.find_server(options["server"], clouds)
+        action = "console_log" if options["action"] == "log" else options["action"]
+        if known := self.known(lambda: naming.find_server(options["server"], clouds), action):
             if options["action"] == "log":
                 return known
             clouds, node = [known.cloud], server_actions.node_of(known)
             cluster = cluster or (node and node.cluster.name)
         clusters = Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.filter(cloud__in=clouds)
         sync_first(self, [*clouds, *clusters], self.stderr)
-        return naming.find_server(options["server"], clouds)
+        return self.permitted(naming.find_server(options["server"], clouds), action)
 
     def _request(self, action: str, server: Server, options: dict[str, Any]) -> Operation:
         node, hard, drains = server_actions.node_of(server), options["hard"], options["drain_first"]

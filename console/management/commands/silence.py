@@ -8,6 +8,8 @@ from console.findings import silencing
 from console.kinds.filters import parse_integer
 from console.management.app_base import AppCommand
 from console.models.silences import Silence
+from console.models.users import Role
+from console.rights import require
 from console.silences.drafts import DURATION_HELP, draft_silence, parse_duration
 
 _NAMES = {
@@ -50,11 +52,13 @@ class Command(AppCommand):
         if options["action"] == "edit":
             silence = _find(options["id"])
             lasts = None if options["duration"] is None else parse_duration(options["duration"])
+            require(self.actor, Role.OPERATOR, silence)
             self.confirm(of_editing(silence, lasts), options["yes"])
             silencing.edit_silence(self.actor, silence, lasts, options["reason"])
         else:
             duration = parse_duration(options["duration"])
             draft = draft_silence(**{name: _one(name, options[name]) for name in _NAMES})
+            require(self.actor, Role.OPERATOR, draft)
             self.confirm(of_silence(draft), options["yes"])
             silence = silencing.add_silence(self.actor, draft, duration, options["reason"])
         until = f"{silence.ends_at:%Y-%m-%d %H:%M:%S} UTC"

@@ -22,7 +22,7 @@ class Command(AppCommand):
         self.add_shared_arguments(kill)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        task = self.look_up(naming.find_task, options["task"], options["cluster"])
+        task = self.look_up(naming.find_task, options["task"], options["cluster"], "kill")
         app = offers.app_of(task)
         if not offers.holder(app):
             self.confirm(effects.of_killing(task) + effects.notes_on(task, app), options["yes"], task)

@@ -82,6 +82,7 @@ class Command(MoorageCommand):
             )
         find = naming.find_volume_to_delete if action == "delete" else naming.find_volume
         volume = find(options["volume"], naming.find_cloud(options["cloud"]) if options["cloud"] else None)
+        self.permitted(volume, action)
         if action == "delete":
             confirm = options["confirm"]
             if confirm is None and not volume.gone_at and (kept := previews.why_kept(volume)):

@@ -106,7 +106,7 @@ class Connection:
             ):
                 if reply.status != 200 or "json" not in reply.headers.get("Content-Type", ""):
                     raise self._failure(reply)
-                last, rest = b"", b""
+                last, rest, is_streamed = b"", b"", "ndjson" in reply.headers["Content-Type"]
                 for chunk in reply.chunks():
                     spool.write(chunk)
                     *lines, rest = (rest + chunk).split(b"\n")
@@ -122,11 +122,11 @@ class Connection:
             if error.cause == "tls" and not self._has_answered:
                 raise Refused(f"{url} cannot be reached: {error}") from None
             raise _Failure(f"{url} did not answer: {error}.") from None
-        end = self._turn(last or rest)
-        if end.status is None and not end.state:
-            if not last:
-                raise Refused(self._no_moorage("it answered with other JSON"))
-            raise _Failure(f"{url} did not answer: the reply was cut off.")
+        if is_streamed or (not last and not _is_json(rest)):
+            if rest or not last or not self._turn(last).is_last:
+                raise _Failure(f"{url} did not answer: the reply was cut off.")
+        elif not self._turn(last or rest).is_last:
+            raise Refused(self._no_moorage("it answered with other JSON"))
 
     def _authorize(self, request: Any) -> Any:
         """As a function, since a login in `.netrc` would replace a plain header."""
@@ -176,6 +176,14 @@ class Connection:
     def _no_moorage(self, why: str) -> str:
         hint = " MOORAGE_URL is the console's front page: try it without the path." * self._console.has_path
         return f"{self._console.url} does not seem to be a Moorage console: {why}.{hint or ' Check MOORAGE_URL.'}"
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _message(reply: Reply) -> str:

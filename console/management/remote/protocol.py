@@ -38,3 +38,7 @@ class Turn(msgspec.Struct, omit_defaults=True):
     """Whether to pause before the next request. That one only looks, and changes nothing."""
     going_on: str = ""
     """What the command has set going, and how to follow it."""
+
+    @property
+    def is_last(self) -> bool:
+        return self.status is not None or bool(self.state)

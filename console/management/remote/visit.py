@@ -28,6 +28,7 @@ from console.mirror import schedule
 from console.models.restores import require_released
 from console.models.sources import Source, SyncRun
 from console.models.users import Role
+from console.needs import may_do
 from console.operations import lifecycle
 from console.rights import Actor, may
 from providers.errors import ConfigError, ProviderError
@@ -170,7 +171,7 @@ class Visit(Caller):
         assert isinstance(watch, OperationWatch | RolloutWatch)
         if not (operation := watch.operation()).finished:
             require_released()
-            if may(self.actor, Role.OPERATOR, operation):
+            if may_do(self.actor, "steer", operation):
                 lifecycle.look_again(operation)
         self.state.watch = watch
         raise _Pause

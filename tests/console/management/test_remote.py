@@ -107,7 +107,7 @@ def test_the_audit_names_the_user_the_token_and_the_address(site, laptop):
 @pytest.mark.parametrize("who", ["viewer", "read-only token", "metrics token", "operator elsewhere"])
 def test_whoever_may_not_act_is_asked_nothing_and_sets_off_no_sync(fleet, laptop, store_cluster, typing, who):
     if who == "operator elsewhere":
-        laptop.sign_in(user_with("viewer", [store_cluster(fleet.mesos, name="other", paused=True)]))
+        laptop.sign_in(user_with("operator", [store_cluster(fleet.mesos, name="other", paused=True)]))
     else:
         scope = {"viewer": "full", "read-only token": "viewer", "metrics token": "metrics"}[who]
         laptop.sign_in(user_with("viewer" if who == "viewer" else "admin"), scope=scope)
@@ -116,14 +116,16 @@ def test_whoever_may_not_act_is_asked_nothing_and_sets_off_no_sync(fleet, laptop
         "sync main",
         "node deactivate a",
         "node hold a --for 1h --reason Fan.",
-        "rollout start c --action drain --yes",
+        "rollout start c --action drain",
         "app set shop --minimum 1",
         "server reboot c --ignore-apps",
         "server log a",
         "volume attach free b",
+        "volume detach held",
+        "volume delete free",
         "volume snapshot held --name nightly",
         "volume protect held",
-        "silence add --for 1h --cluster main --reason Sale. --yes",
+        "silence add --for 1h --cluster main --reason Sale.",
     ]:
         with pytest.raises(Forbidden):
             laptop.run(*line.split())
@@ -135,11 +137,15 @@ def test_whoever_may_not_act_is_asked_nothing_and_sets_off_no_sync(fleet, laptop
 
 @slow
 def test_an_operator_of_one_source_syncs_and_changes_that_one(fleet, laptop):
-    laptop.sign_in(user_with("viewer", [fleet.cluster]))
+    laptop.sign_in(user_with("operator", [fleet.cluster]))
     assert printed("sync").partition(":")[0] == "cluster main"
     assert "Done." in printed("node", "deactivate", "a")
+    runs = SyncRun.objects.count()
     with pytest.raises(Forbidden):
         laptop.run("sync", "main", "cloud")
+    with pytest.raises(Forbidden, match="on the cloud cloud too, since it stops the server"):
+        laptop.run("node", "recover", "a")
+    assert SyncRun.objects.count() == runs
     assert AuditEntry.objects.filter(action="sync", via="command").count() == 1
 
 
@@ -156,18 +162,19 @@ def test_sync_says_what_changed_and_fails_if_any_source_does(site, simulated_rac
 
 
 @slow
-def test_a_list_holds_what_the_api_would_show_that_token(everything, laptop, api_as, settings):
-    settings.API_RATE, api = 10**6, api_as("viewer")
-    laptop.secret = api.secret
+def test_a_list_holds_what_the_api_would_show_that_token(everything, api_as):
+    api = api_as("viewer")
+
+    def listed(reply):
+        turns = map(json.loads, reply.getvalue().splitlines())
+        return [row["id"] for row in json.loads("".join(text for each in turns for _, text in each.get("output", [])))]
+
     for kind in all_kinds():
-        reply = api.get(f"/api/v1/{kind}/?limit=50&sort=-id")
-        if reply.status_code == 403:
-            with pytest.raises(Forbidden):
-                laptop.run("list", kind)
-        else:
-            listed = json.loads(printed("list", kind, "sort=-id", "--json"))
-            assert [row["id"] for row in listed[:50]] == [row["id"] for row in reply.json()["results"]], kind
-    assert printed("list", "users", "name=admin", "--json") == "[\n]\n"
+        theirs, ours = api.get(f"/api/v1/{kind}/?limit=50&sort=-id"), post(api, "list", kind, "sort=-id", "--json")
+        assert ours.status_code == theirs.status_code, kind
+        if theirs.status_code != 403:
+            assert listed(ours)[:50] == [row["id"] for row in theirs.json()["results"]], kind
+    assert listed(post(api, "list", "users", "name=admin", "--json")) == []
 
 
 def test_what_the_api_does_not_serve_no_command_does(api, settings):
@@ -178,7 +185,8 @@ def test_what_the_api_does_not_serve_no_command_does(api, settings):
 
 @slow
 def test_a_servers_log_is_not_kept_for_a_repeat(site, laptop):
-    assert printed("server", "log", "a")
+    site.a.console = "password: hunter2\n"
+    assert "hunter2" in printed("server", "log", "a")
     assert not IdempotentRequest.objects.exists()
 
 

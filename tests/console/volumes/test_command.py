@@ -70,11 +70,16 @@ def test_at_a_terminal_it_asks_before_taking_a_disk_from_a_running_server(site, 
 
 @pytest.mark.parametrize(("status", "words"), [("creating", "was cancelled"), ("available", "goes on")])
 @here_and_afar
-def test_ctrl_c_cancels_only_what_has_not_acted(site, moorage, monkeypatch, status, words):
+def test_ctrl_c_cancels_only_what_has_not_acted_and_only_here(site, moorage, monkeypatch, status, words, place):
     def interrupt(_):
         raise KeyboardInterrupt
 
     site.free.status = status
     monkeypatch.setattr("console.operations.engine.time", SimpleNamespace(sleep=interrupt))
-    with pytest.raises(Refused, match=words):
+    with pytest.raises(Refused, match="goes on" if place else words) as caught:
         moorage("volume attach free b")
+    operation = Operation.objects.get()
+    assert operation.finished == (f"`moorage operation follow {operation.pk}`" not in str(caught.value))
+    if not operation.finished:
+        with pytest.raises(Refused, match="goes on"):
+            moorage(f"operation follow {operation.pk}")
