@@ -120,7 +120,8 @@ class Connection:
             raise _Failure(why, "once begun", may_have_acted=False) from None
         except HttpError as error:
             if error.cause == "tls" and not self._has_answered:
-                raise Refused(f"{url} cannot be reached: {error}") from None
+                is_plain = "WRONG_VERSION" in str(error) or "RECORD_LAYER" in str(error)
+                raise _Failure(f"{url} cannot be reached: {error}", "once begun", not is_plain) from None
             raise _Failure(f"{url} did not answer: {error}.") from None
         if is_streamed or (not last and not _is_json(rest)):
             if rest or not last or not self._turn(last).is_last:

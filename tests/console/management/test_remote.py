@@ -165,15 +165,17 @@ def test_sync_says_what_changed_and_fails_if_any_source_does(site, simulated_rac
 def test_a_list_holds_what_the_api_would_show_that_token(everything, api_as):
     api = api_as("viewer")
 
-    def listed(reply):
+    def listed(reply, key="id"):
         turns = map(json.loads, reply.getvalue().splitlines())
-        return [row["id"] for row in json.loads("".join(text for each in turns for _, text in each.get("output", [])))]
+        return [row[key] for row in json.loads("".join(text for each in turns for _, text in each.get("output", [])))]
 
     for kind in all_kinds():
-        theirs, ours = api.get(f"/api/v1/{kind}/?limit=50&sort=-id"), post(api, "list", kind, "sort=-id", "--json")
+        key = "version" if kind == "events" else "id"
+        theirs = api.get(f"/api/v1/{kind}/?limit=50&sort=-{key}")
+        ours = post(api, "list", kind, f"sort=-{key}", "--json")
         assert ours.status_code == theirs.status_code, kind
         if theirs.status_code != 403:
-            assert listed(ours)[:50] == [row["id"] for row in theirs.json()["results"]], kind
+            assert listed(ours, key)[:50] == [row[key] for row in theirs.json()["results"]], kind
     assert listed(post(api, "list", "users", "name=admin", "--json")) == []
 
 
