@@ -42,9 +42,15 @@ def find_operation(pk: int) -> Operation:
     raise NotFound(f"There is no operation {pk}.")
 
 
-def awaits_turn(operation: Operation) -> bool:
-    """Whether a worker is taking its turn, or ought to be."""
+def may_be_outdated(operation: Operation, turns: set[str]) -> bool:
+    """Whether its state may be from before the command woke it, since a worker has yet to give it a whole turn.
+
+    `turns` is the watch's own, and collects the times at which they were due.
+    """
     due = operation.next_step_at
+    if len(turns) > 2:  # the turn in hand at the start, and one more
+        return False
+    turns.add(str(due))
     return operation.lease_until is not None or (due is not None and due <= timezone.now())
 
 
@@ -54,6 +60,7 @@ class OperationWatch(msgspec.Struct, tag=True):
     only_looks: bool
     """Whether Ctrl-C leaves it alone even if it has not acted yet."""
     shown: dict[str, str] = {}
+    turns: set[str] = set()
 
     def operation(self) -> Operation:
         return find_operation(self.pk)
@@ -79,7 +86,7 @@ class OperationWatch(msgspec.Struct, tag=True):
         if operation.finished:
             is_over = not (_to_be_synced(operation) and clock.is_within(operation.finished_at, _LAST_SYNC))
         else:
-            is_over = operation.state == State.NEEDS_ATTENTION and not awaits_turn(operation)
+            is_over = not may_be_outdated(operation, self.turns) and operation.state == State.NEEDS_ATTENTION
         if is_over:
             self._conclude(operation, out)
         return is_over

@@ -7,7 +7,7 @@ from django.core.management.base import OutputWrapper
 
 from console.errors import NotFound, Refused
 from console.management.base import MoorageCommand
-from console.management.following import awaits_turn
+from console.management.following import may_be_outdated
 from console.models.operations import Operation
 from console.models.rollouts import Rollout, RolloutNode
 from console.operations import engine
@@ -41,6 +41,7 @@ class RolloutWatch(msgspec.Struct, tag=True):
     total: int
     ended: set[int]
     shown: dict[int, str] = {}
+    turns: set[str] = set()
     was_stopped: bool = False
 
     def operation(self) -> Operation:
@@ -64,7 +65,7 @@ class RolloutWatch(msgspec.Struct, tag=True):
 
     def look(self, operation: Operation, out: OutputWrapper) -> bool:
         """Print the news of what workers drive, and say whether it is over. It ends as `drive` does."""
-        if is_over := self._show(operation.rollout, operation, out, awaits_turn(operation)):
+        if is_over := self._show(operation.rollout, operation, out, may_be_outdated(operation, self.turns)):
             self._conclude(operation.rollout, out)
         return is_over
 
