@@ -56,10 +56,11 @@ def printed(*arguments):
     return out.getvalue()
 
 
+@slow
 def test_the_console_runs_only_the_commands_that_say_so(api):
     ours = [name for name, app in get_commands().items() if app == "console"]
     closed = [name for name in ours if not getattr(load_command_class("console", name), "remote_role", None)]
-    assert sorted(set(closed) - {"user"}) == ONLY_ON_THE_CONSOLE
+    assert sorted(closed) == ONLY_ON_THE_CONSOLE
     for name in (*closed, "shell", "dumpdata", "../cli", ""):
         reply = post(api, name)
         assert (reply.status_code, "does not run" in reply.text) == (400, True), name
