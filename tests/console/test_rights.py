@@ -55,7 +55,7 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
     node = rows["clusters"].nodes.filter(agent_state="active").earliest("pk")
     Operation.objects.update(batch="b")
     by_name = {kind.removesuffix("s"): row for kind, row in rows.items()} | {
-        **{name: {} for name in ("values", "settings", "spec", "patch")},
+        **{name: {} for name in ("values", "settings", "setup", "spec", "patch")},
         **dict.fromkeys(["size", "hours", "count", "minimum", "version", "length", "minutes", "duration"], 1),
         **dict.fromkeys(["name", "text", "reason", "password", "confirmation", "path", "backup", "url"], "x"),
         "accepted": [],
