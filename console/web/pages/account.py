@@ -17,7 +17,7 @@ from console.rights import require
 from console.web.access import actor_of, requires, user_of
 from console.web.account_forms import OwnPasswordForm, TimeZoneForm, TokenForm
 from console.web.asking import Question, ask_first
-from console.web.forms import form_methods, posted, refusals_on
+from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.reviewing import ReviewedForm
 
 
@@ -89,7 +89,7 @@ def _add_token(request: HttpRequest, owner: User, back: str) -> HttpResponse:
             token, secret = tokens.create_token(owner, actor_of(request), expires_at=expiry, **asked)
             return render(request, "users/new_token.html", {"token": token, "secret": secret, "back": back})
     context = {"form": form, "title": f"New token for {owner}", "back": back, "verb": "Make the token"}
-    return render(request, "plain_form.html", context)
+    return render(request, "plain_form.html", context, status=status_of(form))
 
 
 @require_POST

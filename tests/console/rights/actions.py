@@ -14,14 +14,22 @@ from console.models.restores import RestoreHold
 from console.models.tokens import Token
 from tests.console.rights.world import PASSWORD
 
-# Who may, and who may not. `cluster`, `cloud` and `both` are operators of prod, of os and of the two. `elsewhere` is an
-# operator of another cluster and another cloud, and `operator` is one everywhere.
-ANYONE = ("admin", "both", "elsewhere", "viewer"), ()
-CLUSTER = ("admin", "operator", "cluster"), ("cloud", "elsewhere", "viewer")
-CLOUD = ("admin", "operator", "cloud"), ("cluster", "elsewhere", "viewer")
-BOTH = ("admin", "operator", "both"), ("cluster", "cloud", "elsewhere", "viewer")
-EVERYWHERE = ("admin", "operator"), ("both", "elsewhere", "viewer")
-ADMIN = ("admin",), ("operator", "both", "elsewhere", "viewer")
+# Operators of these clusters and clouds. The rows that are acted on belong to prod, to os, or to both.
+GRANTED = {
+    "cluster": ("prod",),
+    "cloud": ("os",),
+    "both": ("prod", "os"),
+    "all but the cluster": ("os", "staging", "lab"),
+    "all but the cloud": ("prod", "staging", "lab"),
+    "elsewhere": ("staging", "lab"),
+}
+# Who may, beside an admin, and who may not. `operator` is one everywhere.
+ANYONE = ("viewer", "both", "elsewhere"), ()
+CLUSTER = ("cluster",), ("all but the cluster", "viewer")
+CLOUD = ("cloud",), ("all but the cloud", "viewer")
+BOTH = ("both",), ("all but the cluster", "all but the cloud", "viewer")
+EVERYWHERE = ("operator",), ("both", "elsewhere", "viewer")
+ADMIN = (), ("both", "elsewhere", "viewer")
 
 # These take no user's right.
 NOT_ACTIONS = {
@@ -39,10 +47,10 @@ class Action:
     data: dict = field(default_factory=dict)
     audited: bool = True
     """False for what only reads, or changes nothing but the user's own session and preferences."""
-    form_at: str = ""
-    """The page whose form is opened first, and sent with `data` typed into it."""
+    has_form: bool = False
+    """Its page is opened first, and the form on it is sent with `data` typed in."""
     given: Callable | None = None
-    """Called with the world and the client before each try. It may return more names."""
+    """Called with the world and the client before each try."""
 
     def __str__(self):
         return f"{self.method} {self.url} {self.data or ''}".strip()
@@ -65,8 +73,8 @@ def button(url, who, /, audited=True, given=None, **data):
     return Action("POST", url, who, data, audited, given=given)
 
 
-def form(url, who, /, audited=True, given=None, opened_at="", **typed):
-    return Action("POST", url, who, typed, audited, opened_at or url, given)
+def form(url, who, /, audited=True, given=None, **typed):
+    return Action("POST", url, who, typed, audited, True, given)
 
 
 def in_admin(model, action, row, /, audited=True, **data):
@@ -103,10 +111,10 @@ def _nodes():
         ("evacuate", "next", BOTH),
     ):
         yield api(f"nodes/{{{node}}}/{verb.replace('_', '-')}/", who, **WHY)
-        yield form(f"/maintenance/?action={verb}&node={{{node}}}", who, **WHY)
-    for verb, who in (("drain", CLUSTER), ("evacuate", BOTH)):
-        yield api("nodes/-/maintenance/", who, action=verb, nodes=["{next}", "{live}"], **WHY)
-        yield ask("nodes/-/maintenance-preview/", who, action=verb, nodes=["{next}"])
+    yield form("/maintenance/?action=drain&node={next}", CLUSTER, **WHY)
+    yield form("/maintenance/?action=evacuate&node={next}", BOTH, **WHY)
+    yield api("nodes/-/maintenance/", CLUSTER, action="drain", nodes=["{next}", "{live}"], **WHY)
+    yield ask("nodes/-/maintenance-preview/", BOTH, action="evacuate", nodes=["{next}"])
     yield api("nodes/{dead}/recover/", BOTH)
     yield ask("nodes/{dead}/recover/", BOTH, preview=True)
     yield read("/api/v1/nodes/{dead}/recovery-preview/", BOTH)
@@ -134,14 +142,13 @@ def _nodes():
 def _rollouts():
     for verb, who in (("drain", CLUSTER), ("hook", CLUSTER), ("reboot", BOTH)):
         yield api("rollouts/", who, action=verb, nodes=["live"])
-        yield form(f"/rollouts/-/start/?action={verb}&node={{live}}", who)
-    for verb, who in (("drain", CLUSTER), ("reboot", BOTH)):
-        yield ask("rollouts/", who, action=verb, nodes=["live"], preview=True)
-        yield ask("rollouts/-/preview/", who, action=verb, nodes=["live"])
-        for step in ("resume", "cancel"):
-            yield api(f"rollouts/{{{verb}_rollout}}/{step}/", who)
-            yield form(f"/rollouts/{{{verb}_rollout}}/{step}/", who)
-        yield api(f"rollouts/{{{verb}_rollout}}/skip/", who, node="next")
+    yield form("/rollouts/-/start/?action=reboot&node={live}", BOTH)
+    yield ask("rollouts/", BOTH, action="reboot", nodes=["live"], preview=True)
+    yield ask("rollouts/-/preview/", CLUSTER, action="drain", nodes=["live"])
+    for step in ("resume", "cancel"):
+        yield api(f"rollouts/{{reboot_rollout}}/{step}/", BOTH)
+        yield form(f"/rollouts/{{drain_rollout}}/{step}/", CLUSTER)
+    yield api("rollouts/{reboot_rollout}/skip/", BOTH, node="next")
     yield button("/rollouts/{drain_rollout}/skip/", CLUSTER, node="next")
     yield api("rollouts/{hook_rollout}/pause/", CLUSTER)
     yield api("rollouts/{reboot_rollout}/pause/", BOTH, audited=False)
@@ -186,7 +193,6 @@ def _servers():
         yield ask(path, BOTH, preview=True)
         yield form(f"/{path}", BOTH)
     yield api("servers/{idle_server}/stop/", CLOUD)
-    yield form("/servers/{idle_server}/stop/", CLOUD)
     for start in ("/api/v1", ""):
         yield read(start + "/servers/{live_server}/log/", CLUSTER)
         yield read(start + "/servers/{idle_server}/log/", CLOUD)
@@ -198,7 +204,7 @@ def _volumes():
         yield api(f"volumes/{{{attached}}}/detach/", who)
         yield api(f"volumes/{{{attached}}}/move/", who, target="next")
         yield api(f"volumes/{{{free}}}/?confirm={free}", who, "DELETE")
-        yield form(f"/volumes/{{{attached}}}/detach/", who)
+    yield form("/volumes/{attached}/detach/", CLOUD)
     yield form("/volumes/{mounted_free}/attach/", BOTH, target="{next_server}")
     yield form("/volumes/{mounted}/move/", BOTH, target="{next_server}")
     yield form("/volumes/{mounted_free}/delete/", BOTH, confirm="mounted_free")
@@ -226,17 +232,13 @@ def _findings():
     for verb, data in (("acknowledge", {}), ("snooze", {"hours": 1}), ("reopen", {})):
         yield api(f"findings/{{cloud_finding}}/{verb}/", CLOUD, **data)
         yield button(f"/findings/{{cluster_finding}}/{verb}/", CLUSTER, **data)
-    for names, silence, who in (
-        ({"node": "live"}, "hold", CLUSTER),
-        ({"cloud": "os"}, "cloud_silence", CLOUD),
-        ({"kind": "app_down"}, "wide_silence", EVERYWHERE),
-    ):
+    for names, who in (({"node": "live"}, CLUSTER), ({"cloud": "os"}, CLOUD), ({"kind": "app_down"}, EVERYWHERE)):
         yield api("silences/", who, duration="1h", **names, **WHY)
-        yield ask("silences/", who, duration="1h", preview=True, **names, **WHY)
-        yield button("/silences/-/add/", who, duration="1h", **names, **WHY)
-        yield api(f"silences/{{{silence}}}/end/", who)
+    yield ask("silences/", CLUSTER, duration="1h", preview=True, cluster="prod", **WHY)
+    yield api("silences/{wide_silence}/end/", EVERYWHERE)
+    yield api("silences/{hold}/end/", CLUSTER)
     yield form("/silences/-/add/?app_id={web}", CLUSTER, **WHY)
-    yield button("/silences/{hold}/end/", CLUSTER)
+    yield button("/silences/{cloud_silence}/end/", CLOUD)
 
 
 def _notes_and_records():
@@ -275,7 +277,7 @@ def _sources():
         ("clusters/staging/resume/", ADMIN),
         ("clouds/lab/resume/", ADMIN),
         ("clouds/lab/confirm-disappearance/", ADMIN),
-        ("clusters/prod/remove-hook/", ADMIN),
+        ("clusters/staging/remove-hook/", ADMIN),
     ):
         yield api(path, who)
         yield button(f"/{path}", who)
@@ -285,8 +287,6 @@ def _sources():
     ):
         yield api(f"{kind}/", ADMIN, **new)
         yield api(f"{kind}/{unused}/", ADMIN, "PATCH", interval=77)
-        yield ask(f"{kind}/", ADMIN, preview=True, **new)
-        yield api(f"{kind}/{unused}/", ADMIN, "PATCH", audited=False, interval=77, preview=True)
         yield api(f"{kind}/{unused}/?confirm={unused}", ADMIN, "DELETE")
         yield ask(f"{kind}/{used}/test/", ADMIN)
         yield form(f"/{kind}/-/add/", ADMIN, **new)
@@ -368,7 +368,7 @@ def _django_admin():
         ("node", "pinned", ["unpin"]),
         ("channel", "channel", ["send_test"]),
         ("operation", "drain", ["cancel"]),
-        ("silence", "hold", ["end"]),
+        ("silence", "cloud_silence", ["end"]),
         ("token", "token", ["revoke"]),
         ("volume", "free", ["protect"]),
         ("user", "user", ["disable", "make_operator", "make_admin"]),

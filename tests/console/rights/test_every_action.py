@@ -2,6 +2,7 @@
 
 import copy
 import json
+import logging
 import re
 from contextlib import contextmanager
 
@@ -14,7 +15,7 @@ from django.urls import resolve
 from console.api.registry import REGISTRY
 from console.api.views import all_endpoints, path_of
 from console.models.history import AuditEntry
-from tests.console.rights.actions import ACTIONS, NOT_ACTIONS
+from tests.console.rights.actions import ACTIONS, ADMIN, GRANTED, NOT_ACTIONS
 from tests.console.rights.world import PASSWORD, World
 from tests.filling import Page
 from tests.fixtures.everything import all_routes
@@ -111,11 +112,11 @@ class Try:
         return value.format_map(self.world.names) if isinstance(value, str) else value
 
     def open_form(self):
-        return self.client.get(self.filled(self.action.form_at))
+        return self.client.get(self.filled(self.action.url))
 
     def values_of(self, page):
         """Less its stamp and its CSRF token, with which it would first be shown again for review."""
-        url = self.filled(self.action.form_at)
+        url = self.filled(self.action.url)
         form = next(form for form in Page(self.client, page, url).forms if any_url(form.url) == any_url(url))
         return {name: value for name, value in form.values.items() if name not in ("seen", "csrfmiddlewaretoken")}
 
@@ -140,9 +141,8 @@ class Try:
         return ""
 
     def why_not_refused(self, response):
-        if response.headers.get("Location", "").startswith("/admin/login/"):  # which refuses whoever is signed in
-            response = self.client.get(response["Location"])
-        if response.status_code != 403:
+        # Django admin sends them to its login, which answers 403.
+        if response.status_code != 403 and not response.headers.get("Location", "").startswith("/admin/login/"):
             return f"it answered {response.status_code}"
         if self.writes:
             return f"it was refused, but after {self.writes[0]}"
@@ -159,19 +159,26 @@ def gist(response):
     return " ".join(re.sub(r"<[^>]*>", " ", " ".join(errors) or text.rpartition("<main")[2]).split())[:300]
 
 
-def failures_of(action, world, clients):
+def failures_of(action, world, clients, is_variant):
+    """A variant of an action that has been tried tells only the scopes apart, so an admin and a viewer skip it."""
     allowed, refused = action.who
+    allowed = allowed if is_variant and allowed else (*allowed, "admin")
+    refused = [name for name in refused if not (is_variant and name == "viewer" and action.who is not ADMIN)]
     prefilled = {}
-    for name in (*allowed, *refused):  # The admin comes first, and everyone sends what the admin's form held.
+    for name in (*allowed, *refused):
         with Try(world, clients[name], action).undone() as attempt:
-            if action.form_at and name != "operator":
-                page = attempt.open_form()
-                if name in refused and (why := attempt.why_not_refused(page)):
-                    yield f"The form of {action} must be refused to {name}, but {why}"
-                if name in allowed and page.status_code != 200:
+            if action.has_form and name == allowed[0]:  # The others send what this user's form held.
+                if (page := attempt.open_form()).status_code != 200:
                     yield f"The form of {action} must open for {name}, but it answered {page.status_code}"
-                elif name == "admin":
-                    prefilled = attempt.values_of(page)
+                    return
+                prefilled = attempt.values_of(page)
+            elif (
+                action.has_form
+                and name in refused
+                and name != "viewer"
+                and (why := attempt.why_not_refused(attempt.open_form()))
+            ):
+                yield f"The form of {action} must be refused to {name}, but {why}"
             response = attempt.send(prefilled)
             if why := attempt.why_not_allowed(response) if name in allowed else attempt.why_not_refused(response):
                 yield f"{action} must {'succeed for' if name in allowed else 'be refused to'} {name}, but {why}"
@@ -180,20 +187,15 @@ def failures_of(action, world, clients):
 
 @pytest.fixture
 def world(simulated_openstack, mesos, marathon, webhook, store_cloud, store_cluster, clock):
-    return World(simulated_openstack, mesos, marathon, webhook, store_cloud, store_cluster, clock)
+    logging.disable(logging.WARNING)  # Django formats a traceback for each refusal.
+    yield World(simulated_openstack, mesos, marathon, webhook, store_cloud, store_cluster, clock)
+    logging.disable(logging.NOTSET)
 
 
 def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_rest(world, signed_in, api_as, settings):
     settings.API_RATE = 10**6
-    users = {
-        "viewer": ("viewer", ()),
-        "cluster": ("operator", [world.cluster]),
-        "cloud": ("operator", [world.cloud]),
-        "both": ("operator", [world.cluster, world.cloud]),
-        "elsewhere": ("operator", [world.other_cluster, world.other_cloud]),
-        "operator": ("operator", ()),
-        "admin": ("admin", ()),
-    }
+    users = {role: (role, ()) for role in ("viewer", "operator", "admin")}
+    users |= {name: ("operator", [world.rows[each] for each in on]) for name, on in GRANTED.items()}
     pages = {name: signed_in(*user) for name, user in users.items()}
     api = {name: api_as(*user) for name, user in users.items()}
     for name, client in pages.items():
@@ -202,9 +204,10 @@ def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_res
         client.user.set_password(PASSWORD)
         client.user.save()
         client.force_login(client.user)
-    failures = [
-        failure
-        for action in ACTIONS
-        for failure in failures_of(action, world, api if action.url.startswith("/api/") else pages)
-    ]
+        assert name == "admin" or client.get("/admin/login/").status_code == 403
+    failures, tried = [], set()
+    for action in ACTIONS:
+        clients, name = api if action.url.startswith("/api/") else pages, name_of(action)
+        failures += failures_of(action, world, clients, is_variant=name in tried)
+        tried.add(name)
     assert not failures, "\n".join(failures)

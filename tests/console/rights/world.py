@@ -107,7 +107,8 @@ class World:
 
     def _start_work(self, webhook):
         rows = self.rows
-        hooks.set_hook(SYSTEM, self.cluster, f"http://{webhook.address}/hook", console="http://127.0.0.1")
+        for cluster in (self.cluster, self.other_cluster):
+            hooks.set_hook(SYSTEM, cluster, f"http://{webhook.address}/hook", console="http://127.0.0.1")
         rows["hook_rollout"] = rollouts.start(SYSTEM, "hook", [rows["hooked"], rows["next"]])
         engine.advance(rows["hook_rollout"].operation_id)
         rows["at_hook"] = _stop_at(rows["hook_rollout"].operation.children.get(), hooks.CallHook.key, "running")
@@ -129,10 +130,8 @@ class World:
         volume_actions.protect(SYSTEM, rows["protected"])
         node_actions.pin_match(rows["pinned"], rows["pinned_server"], SYSTEM)
         rows["hold"] = silencing.hold_node(SYSTEM, rows["queued"], DAY, "Fans.")
-        rows["cloud_silence"] = silencing.add_silence(
-            SYSTEM, Silence(cloud=self.cloud, kind="stale_source"), DAY, "Move."
-        )
-        rows["wide_silence"] = silencing.add_silence(SYSTEM, Silence(kind="crash_loop"), DAY, "Known.")
+        for name, cloud in (("cloud_silence", self.cloud), ("wide_silence", None)):
+            rows[name] = silencing.add_silence(SYSTEM, Silence(cloud=cloud, kind="stale_source"), DAY, "Known.")
         rows["balancer"] = bind({"cluster": self.cluster, "balancer_id": self.balancers[0].id, "port": 80}, SYSTEM)
         rows["channel"] = add_channel({"name": "pager", "url": webhook.apprise_url}, SYSTEM)
         rows["record"] = add_resource(add_type("rack.ops.example.com", SYSTEM), "r1", {"row": 4}, SYSTEM)
