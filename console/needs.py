@@ -154,7 +154,7 @@ def _steering(work: Operation | Rollout, lookups: Lookups) -> Iterator[Need]:
     if isinstance(work, Rollout):
         yield from (_reboot_rollout if work.action == Rollout.Action.REBOOT else _its_own)(work, lookups)
         return
-    yield from needs_of(work, since="the operation works on it")
+    yield from needs_of(work, since="it works on both a cluster and a cloud")
     if work.kind in _TAKE_A_VOLUME:
         yield from _mounters(work.volume_id, lookups)
     if work.parent_id and (parent := lookups.unfinished_parents.get(work.parent_id)):
@@ -193,7 +193,7 @@ _ACTIONS: dict[str, tuple[str, _Rule]] = {
     "delete_snapshot": ("Deleting {}", _its_own),
     "give": ("Giving a volume to an app", _ownership),
     "take_back": ("Taking a volume back from an app", _ownership),
-    "steer": ("Acting on “{}”", _steering),
+    "steer": ("Acting on {}", _steering),
 }
 
 
@@ -205,8 +205,7 @@ def may_do(actor: Actor, action: str, *rows: Tracked, lookups: Lookups | None = 
 def why_refused(actor: Actor, action: str, *rows: Tracked, lookups: Lookups | None = None) -> str:
     """What `require_right` would say, or blank if the actor may."""
     lookups = lookups or Lookups()
-    subject = counted(len(rows), str(rows[0]._meta.verbose_name)) if rows[1:] else rows[0] if rows else "it"
-    doing = _ACTIONS[action][0].format(subject)
+    doing = _ACTIONS[action][0].format(_named(rows))
     return explain_refusal(actor, Role.OPERATOR, doing, _needs(actor, action, rows, lookups), lookups)
 
 
@@ -214,6 +213,12 @@ def require_right(actor: Actor, action: str, *rows: Tracked) -> None:
     """Raise `Forbidden` unless the actor may do this to all these rows."""
     if refusal := why_refused(actor, action, *rows):
         raise Forbidden(refusal)
+
+
+def _named(rows: Sequence[Tracked]) -> str:
+    if len(rows) != 1:
+        return counted(len(rows), str(rows[0]._meta.verbose_name)) if rows else "it"
+    return f"operation {rows[0].pk}" if isinstance(rows[0], Operation) else str(rows[0])
 
 
 def _needs(actor: Actor, action: str, rows: Sequence[Tracked], lookups: Lookups) -> list[Need]:

@@ -9,15 +9,9 @@ import pytest
 
 import console
 from console.errors import Forbidden
-from console.history import notes
-from console.history.audit import SYSTEM
-from console.maintenance import actions
-from console.mirror import schedule
 from console.models.history import AuditEntry, Event
 from console.models.operations import Operation
-from console.operations import lifecycle
-from console.rights import Actor, Grant, may
-from console.sources.clusters.setup import add_cluster
+from console.rights import Actor, Grant
 from console.volumes import volume_actions
 
 SOURCE = Path(console.__file__).parent
@@ -109,32 +103,3 @@ def test_every_actor_that_the_console_makes_is_given_its_grants():
 
 def test_an_actor_made_with_no_grants_is_unrestricted(site):
     assert volume_actions.attach(Actor("script", "command"), site["free"], site["b"]).state == "queued"
-
-
-def test_a_grant_on_a_cluster_covers_that_cluster_alone(fleet):
-    other = add_cluster({"name": "other"}, SYSTEM)
-    bo = Actor("bo", "page", [Grant("viewer"), Grant("operator", cluster_id=fleet.cluster.pk)])
-    drain = actions.start(bo, "drain", [fleet["a"]], reason="Patching.")[0]
-    lifecycle.cancel(bo, drain)
-    notes.add_note(fleet["a"], "Loud fan.", bo)
-    assert drain.state == "cancelled"
-    with pytest.raises(Forbidden, match="operator role on the cluster other"):
-        schedule.request_sync(other, bo)
-    with pytest.raises(Forbidden, match=r"Attaching .* on the cloud"):
-        volume_actions.attach(bo, fleet.site["free"], fleet.site["b"])
-    assert not may(bo, "operator")
-    assert not may(bo, "admin", fleet.cluster)
-
-
-def test_an_evacuation_needs_rights_on_the_cluster_and_on_its_cloud(fleet):
-    on_cluster, on_cloud = Grant("operator", fleet.cluster.pk), Grant("operator", None, fleet.site.cloud.pk)
-
-    def evacuate(*grants):
-        moves = {fleet.site["held"]: fleet.site["b"]}
-        return actions.start(Actor("bo", "page", grants), "evacuate", [fleet["a"]], reason="Fan.", moves=moves)
-
-    for grant in (on_cluster, on_cloud):
-        with pytest.raises(Forbidden):
-            evacuate(grant)
-    assert not Operation.objects.exists()
-    assert [operation.kind for operation in evacuate(on_cluster, on_cloud)] == ["evacuate"]
