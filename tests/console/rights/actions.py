@@ -1,6 +1,7 @@
 """A valid request for every action of the pages, the API and Django admin, and who may make it.
 
-`{live}` is the id of the row of that name in `world.py`. An action whose needs depend on its row is here once for each.
+`{live}` is the id of the row of that name in `world.py`. Where an action's needs depend on what it is asked,
+it is here once for each case. `make test` tries the first, and the slow tests the others.
 """
 
 from collections.abc import Callable
@@ -48,7 +49,9 @@ class Action:
     audited: bool = True
     """False for what only reads, or changes nothing but the user's own session and preferences."""
     has_form: bool = False
-    """Its page is opened first, and the form on it is sent with `data` typed in."""
+    """A GET of its address shows a form."""
+    is_prefilled: bool = False
+    """That form is opened first, and sent with `data` typed in."""
     given: Callable | None = None
     """Called with the world and the client before each try."""
 
@@ -74,7 +77,11 @@ def button(url, who, /, audited=True, given=None, **data):
 
 
 def form(url, who, /, audited=True, given=None, **typed):
-    return Action("POST", url, who, typed, audited, True, given)
+    return Action("POST", url, who, typed, audited, has_form=True, given=given)
+
+
+def filled(url, who, /, **typed):
+    return Action("POST", url, who, typed, has_form=True, is_prefilled=True)
 
 
 def in_admin(model, action, row, /, audited=True, **data):
@@ -111,8 +118,8 @@ def _nodes():
         ("evacuate", "next", BOTH),
     ):
         yield api(f"nodes/{{{node}}}/{verb.replace('_', '-')}/", who, **WHY)
-    yield form("/maintenance/?action=drain&node={next}", CLUSTER, **WHY)
-    yield form("/maintenance/?action=evacuate&node={next}", BOTH, **WHY)
+    for verb, who in (("evacuate", BOTH), ("drain", CLUSTER)):
+        yield form(f"/maintenance/?action={verb}&node={{next}}", who, confirmed="{next}", **WHY)
     yield api("nodes/-/maintenance/", CLUSTER, action="drain", nodes=["{next}", "{live}"], **WHY)
     yield ask("nodes/-/maintenance-preview/", BOTH, action="evacuate", nodes=["{next}"])
     yield api("nodes/{dead}/recover/", BOTH)
@@ -120,7 +127,7 @@ def _nodes():
     yield read("/api/v1/nodes/{dead}/recovery-preview/", BOTH)
     yield form("/nodes/{dead}/recover/", BOTH)
     yield api("nodes/{drained}/hold/", CLUSTER, duration="1d", **WHY)
-    yield form("/nodes/{drained}/hold/", CLUSTER, **WHY)
+    yield form("/nodes/{drained}/hold/", CLUSTER, duration="1d", **WHY)
     yield api("clusters/prod/register/", CLUSTER, name="new")
     yield api("clusters/prod/heartbeat/", CLUSTER, name="registered", audited=False)
     yield api("clusters/prod/sync-nodes/", CLUSTER)
@@ -128,7 +135,7 @@ def _nodes():
     yield ask("clusters/prod/preview-nodes/", CLUSTER)
     yield button("/clusters/prod/nodes/preview/", CLUSTER, audited=False)
     yield api("nodes/{next}/pin/", ADMIN, server="next")
-    yield form("/nodes/{next}/pin/", ADMIN)
+    yield form("/nodes/{next}/pin/", ADMIN, server="next")
     yield api("nodes/{pinned}/unpin/", ADMIN)
     yield button("/nodes/{pinned}/unpin/", ADMIN)
     yield api("nodes/{retirable}/retire/", ADMIN)
@@ -136,13 +143,13 @@ def _nodes():
     yield api("clusters/staging/confirm-retirements/", ADMIN, count=0)
     yield button("/clusters/staging/nodes/confirm/", ADMIN, count=0)
     yield api("clusters/staging/change-node-settings/", ADMIN, name_pattern="web.*")
-    yield form("/clusters/staging/nodes/settings/", ADMIN, name_pattern="web.*", save="1")
+    yield filled("/clusters/staging/nodes/settings/", ADMIN, name_pattern="web.*", save="1")
 
 
 def _rollouts():
-    for verb, who in (("drain", CLUSTER), ("hook", CLUSTER), ("reboot", BOTH)):
+    for verb, who in (("reboot", BOTH), ("drain", CLUSTER), ("hook", CLUSTER)):
         yield api("rollouts/", who, action=verb, nodes=["live"])
-    yield form("/rollouts/-/start/?action=reboot&node={live}", BOTH)
+    yield form("/rollouts/-/start/?action=reboot&node={live}", BOTH, confirmed="{live}", at_once=1)
     yield ask("rollouts/", BOTH, action="reboot", nodes=["live"], preview=True)
     yield ask("rollouts/-/preview/", CLUSTER, action="drain", nodes=["live"])
     for step in ("resume", "cancel"):
@@ -158,9 +165,9 @@ def _rollouts():
 
 def _operations():
     for path, who, data in (
+        ("{evacuations_move}/cancel/", BOTH, {}),
         ("{drain}/cancel/", CLUSTER, {}),
         ("{attach}/cancel/", CLOUD, {}),
-        ("{evacuations_move}/cancel/", BOTH, {}),
         ("-/cancel-batch/", CLUSTER, {"batch": "{batch}"}),
         ("{recovery}/resolve/", BOTH, {"note": "I took over."}),
         ("{recovery}/attest/", BOTH, {"note": "I pulled its plug."}),
@@ -199,14 +206,14 @@ def _servers():
 
 
 def _volumes():
-    for free, attached, who in (("free", "attached", CLOUD), ("mounted_free", "mounted", BOTH)):
+    for free, attached, who in (("mounted_free", "mounted", BOTH), ("free", "attached", CLOUD)):
         yield api(f"volumes/{{{free}}}/attach/", who, target="next")
         yield api(f"volumes/{{{attached}}}/detach/", who)
         yield api(f"volumes/{{{attached}}}/move/", who, target="next")
         yield api(f"volumes/{{{free}}}/?confirm={free}", who, "DELETE")
-    yield form("/volumes/{attached}/detach/", CLOUD)
+    yield form("/volumes/{attached}/detach/", CLOUD, source="{live_server}")
     yield form("/volumes/{mounted_free}/attach/", BOTH, target="{next_server}")
-    yield form("/volumes/{mounted}/move/", BOTH, target="{next_server}")
+    yield form("/volumes/{mounted}/move/", BOTH, source="{live_server}", target="{next_server}")
     yield form("/volumes/{mounted_free}/delete/", BOTH, confirm="mounted_free")
     for path, data in (
         ("volumes/{mounted}/extend/", {"size": 100}),
@@ -237,7 +244,7 @@ def _findings():
     yield ask("silences/", CLUSTER, duration="1h", preview=True, cluster="prod", **WHY)
     yield api("silences/{wide_silence}/end/", EVERYWHERE)
     yield api("silences/{hold}/end/", CLUSTER)
-    yield form("/silences/-/add/?app_id={web}", CLUSTER, **WHY)
+    yield form("/silences/-/add/?app_id={web}", CLUSTER, app="web", duration="1h", **WHY)
     yield button("/silences/{cloud_silence}/end/", CLOUD)
 
 
@@ -256,9 +263,9 @@ def _notes_and_records():
     yield api(RACKS, EVERYWHERE, name="r2")
     for method, body in (("PUT", {"spec": {"row": 5}}), ("PATCH", {"spec": {"row": 5}}), ("DELETE", {})):
         yield api(f"{RACKS}r1/", EVERYWHERE, method, **body)
-    yield form(f"/resource-types/{RACK_TYPE}/add/", EVERYWHERE, name="r2")
-    yield form("/resources/{record}/edit/", EVERYWHERE, spec='{{"row": 5}}')
-    yield form("/resources/{record}/delete/", EVERYWHERE)
+    yield form(f"/resource-types/{RACK_TYPE}/add/", EVERYWHERE, name="r2", spec="{{}}")
+    yield filled("/resources/{record}/edit/", EVERYWHERE, spec='{{"row": 5}}')
+    yield filled("/resources/{record}/delete/", EVERYWHERE)
     yield api("resource-types/", ADMIN, name="row.ops.example.com")
     yield api(f"resource-types/{RACK_TYPE}/", ADMIN, "PATCH", description="Racks.")
     yield api(f"resource-types/{RACK_TYPE}/?confirm={RACK_TYPE}", ADMIN, "DELETE")
@@ -289,23 +296,23 @@ def _sources():
         yield api(f"{kind}/{unused}/", ADMIN, "PATCH", interval=77)
         yield api(f"{kind}/{unused}/?confirm={unused}", ADMIN, "DELETE")
         yield ask(f"{kind}/{used}/test/", ADMIN)
-        yield form(f"/{kind}/-/add/", ADMIN, **new)
-        yield form(f"/{kind}/{unused}/edit/", ADMIN, interval=77)
+        yield filled(f"/{kind}/-/add/", ADMIN, **new)
+        yield filled(f"/{kind}/{unused}/edit/", ADMIN, interval=77)
         yield button(f"/{kind}/{unused}/remove/", ADMIN, confirm=unused)
-        yield form(f"/admin/console/{kind[:-1]}/add/", ADMIN, **new)
-        yield form(f"/admin/console/{kind[:-1]}/{{{unused}}}/change/", ADMIN, interval=77)
+        yield filled(f"/admin/console/{kind[:-1]}/add/", ADMIN, **new)
+        yield filled(f"/admin/console/{kind[:-1]}/{{{unused}}}/change/", ADMIN, interval=77)
     yield ask("clusters/-/test-settings/", ADMIN, name="new", endpoint="{endpoint}")
     yield ask("clouds/-/test-settings/", ADMIN, name="new", config="{clouds_yaml}")
     yield api("clusters/prod/hook/", ADMIN, url="{webhook}", minutes=5)
     yield button("/clusters/prod/hook/", ADMIN, url="{webhook}", minutes=5, console="http://127.0.0.1")
-    yield form("/clusters/staging/routing/edit/", ADMIN, domain="staging.test")
+    yield filled("/clusters/staging/routing/edit/", ADMIN, domain="staging.test")
     yield button("/clusters/prod/routing/token/", ADMIN)
     yield read("/api/v1/clouds/os/balancers/", ADMIN)
     yield api("balancers/", ADMIN, cluster="prod", balancer_id="{unbound}", port=80)
     yield api("balancers/{balancer}/", ADMIN, "PATCH", port=81)
     yield api("balancers/{balancer}/", ADMIN, "DELETE")
-    yield form("/balancers/-/add/", ADMIN, cluster="{prod}", balancer_id="{unbound}", port=80)
-    yield form("/balancers/{balancer}/edit/", ADMIN, port=81)
+    yield filled("/balancers/-/add/", ADMIN, cluster="{prod}", balancer_id="{unbound}", port=80)
+    yield filled("/balancers/{balancer}/edit/", ADMIN, port=81)
     yield button("/balancers/{balancer}/unbind/", ADMIN)
     yield button("/status/release/", ADMIN, given=restored)
 
@@ -315,8 +322,8 @@ def _channels():
     yield api("channels/pager/", ADMIN, "PATCH", enabled=False)
     yield api("channels/pager/", ADMIN, "DELETE")
     yield api("channels/pager/test/", ADMIN)
-    yield form("/notifications/-/add/", ADMIN, name="chat", url="{webhook}")
-    yield form("/notifications/{channel}/edit/", ADMIN, name="chat")
+    yield filled("/notifications/-/add/", ADMIN, name="chat", url="{webhook}")
+    yield filled("/notifications/{channel}/edit/", ADMIN, name="chat")
     yield button("/notifications/{channel}/remove/", ADMIN)
     yield button("/notifications/{channel}/test/", ADMIN)
 
@@ -333,6 +340,10 @@ def _users():
     yield button("/users/{user}/password/", ADMIN, **NEW_PASSWORD)
     yield button("/users/{user}/remove/", ADMIN)
     yield button("/users/{user}/tokens/add/", ADMIN, name="script", scope="viewer")
+    yield api("grants/", ADMIN, user="bo", role="operator", cluster="prod")
+    yield api("grants/{grant}/", ADMIN, "DELETE")
+    yield button("/grants/-/add/", ADMIN, user="{user}", source="clusters-{prod}")
+    yield button("/grants/{grant}/remove/", ADMIN)
     yield api("tokens/", ANYONE, scope="viewer")
     yield api("tokens/", ADMIN, user="bo")
     for scope in ("routes", "register"):
@@ -351,8 +362,8 @@ def _users():
 def _commands():
     """The commands' own tests try each of them. These show that the path passes the token's rights on."""
     for who, *arguments in (
-        (CLUSTER, "sync", "prod"),
         (CLOUD, "volume", "protect", "free"),
+        (CLUSTER, "sync", "prod"),
         (BOTH, "volume", "give", "free", "web"),
     ):
         yield api("commands/", who, protocol=PROTOCOL, arguments=arguments)
@@ -370,6 +381,7 @@ def _django_admin():
         ("operation", "drain", ["cancel"]),
         ("silence", "cloud_silence", ["end"]),
         ("token", "token", ["revoke"]),
+        ("storedgrant", "grant", ["take_back"]),
         ("volume", "free", ["protect"]),
         ("user", "user", ["disable", "make_operator", "make_admin"]),
         ("user", "disabled", ["enable", "make_viewer"]),
@@ -390,8 +402,9 @@ def _django_admin():
     yield in_admin("volume", "move", "attached", confirmed="1", target="next", **{"source-{attached}": "live"})
     yield in_admin("volume", "delete", "free", confirmed="1", **{"confirm-{free}": "free"})
     yield button("/admin/console/volume/create/", ADMIN, cloud="os", name="new", size=1)
-    for path in ("console/channel/add/", "console/silence/add/", "console/user/add/", "password_change/"):
-        yield button(f"/admin/{path}", ADMIN, audited=False)
+    for model in ("channel", "silence", "storedgrant", "user"):
+        yield button(f"/admin/console/{model}/add/", ADMIN, audited=False)
+    yield button("/admin/password_change/", ADMIN, audited=False)
 
 
 ACTIONS = [

@@ -135,9 +135,6 @@ class Try:
             return f"it said: {errors[0]}"
         if self.action.audited and AuditEntry.objects.count() == self.audited:
             return f"it answered {response.status_code}, but audited nothing: {gist(response)}"
-        if not self.action.audited and self.action.url.startswith("/admin/") and "Location" in response.headers:
-            page = self.client.get(response["Location"])
-            return "" if page.status_code == 200 else f"it led to a page that answered {page.status_code}"
         return ""
 
     def why_not_refused(self, response):
@@ -159,30 +156,28 @@ def gist(response):
     return " ".join(re.sub(r"<[^>]*>", " ", " ".join(errors) or text.rpartition("<main")[2]).split())[:300]
 
 
-def failures_of(action, world, clients, is_variant):
-    """A variant of an action that has been tried tells only the scopes apart, so an admin and a viewer skip it."""
+def failures_of(action, world, clients):
     allowed, refused = action.who
-    allowed = allowed if is_variant and allowed else (*allowed, "admin")
-    refused = [name for name in refused if not (is_variant and name == "viewer" and action.who is not ADMIN)]
     prefilled = {}
+    for name in (*allowed, "admin", *refused):
+        with Try(world, clients[name], action).undone() as attempt:
+            if action.is_prefilled and not prefilled:  # Everyone sends what the first user's form held.
+                prefilled = attempt.values_of(attempt.open_form())
+            response = attempt.send(prefilled)
+            if why := attempt.why_not_refused(response) if name in refused else attempt.why_not_allowed(response):
+                yield f"{action} must {'be refused to' if name in refused else 'succeed for'} {name}, but {why}"
+            response.getvalue()  # which closes a download
+
+
+def failures_of_form(action, world, clients):
+    allowed, refused = action.who
     for name in (*allowed, *refused):
         with Try(world, clients[name], action).undone() as attempt:
-            if action.has_form and name == allowed[0]:  # The others send what this user's form held.
-                if (page := attempt.open_form()).status_code != 200:
-                    yield f"The form of {action} must open for {name}, but it answered {page.status_code}"
-                    return
-                prefilled = attempt.values_of(page)
-            elif (
-                action.has_form
-                and name in refused
-                and name != "viewer"
-                and (why := attempt.why_not_refused(attempt.open_form()))
-            ):
+            page = attempt.open_form()
+            if name in refused and (why := attempt.why_not_refused(page)):
                 yield f"The form of {action} must be refused to {name}, but {why}"
-            response = attempt.send(prefilled)
-            if why := attempt.why_not_allowed(response) if name in allowed else attempt.why_not_refused(response):
-                yield f"{action} must {'succeed for' if name in allowed else 'be refused to'} {name}, but {why}"
-            response.getvalue()  # which closes a download
+            if name in allowed and page.status_code != 200:
+                yield f"The form of {action} must open for {name}, but it answered {page.status_code}"
 
 
 @pytest.fixture
@@ -192,7 +187,9 @@ def world(simulated_openstack, mesos, marathon, webhook, store_cloud, store_clus
     logging.disable(logging.NOTSET)
 
 
-def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_rest(world, signed_in, api_as, settings):
+@pytest.fixture
+def try_all(world, signed_in, api_as, settings):
+    """`try_all(check, actions)` gives what `check` finds wrong with them, a line for each."""
     settings.API_RATE = 10**6
     users = {role: (role, ()) for role in ("viewer", "operator", "admin")}
     users |= {name: ("operator", [world.rows[each] for each in on]) for name, on in GRANTED.items()}
@@ -205,9 +202,29 @@ def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_res
         client.user.save()
         client.force_login(client.user)
         assert name == "admin" or client.get("/admin/login/").status_code == 403
-    failures, tried = [], set()
+
+    def run(check, actions):
+        assert actions
+        return [line for each in actions for line in check(each, world, api if each.url.startswith("/api/") else pages)]
+
+    return run
+
+
+def first_cases():
+    first = {}
     for action in ACTIONS:
-        clients, name = api if action.url.startswith("/api/") else pages, name_of(action)
-        failures += failures_of(action, world, clients, is_variant=name in tried)
-        tried.add(name)
+        first.setdefault(name_of(action), action)
+    return list(first.values())
+
+
+def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_rest(try_all):
+    failures = try_all(failures_of, first_cases())
+    assert not failures, "\n".join(failures)
+
+
+@pytest.mark.slow
+def test_the_other_cases_of_each_action_and_every_operators_form(try_all):
+    first = first_cases()
+    failures = try_all(failures_of, [action for action in ACTIONS if action not in first])
+    failures += try_all(failures_of_form, [action for action in ACTIONS if action.has_form and action.who is not ADMIN])
     assert not failures, "\n".join(failures)

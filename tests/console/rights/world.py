@@ -6,6 +6,7 @@ import msgspec
 from django.utils import timezone
 
 from console.accounts import tokens
+from console.accounts.grants import add_grant
 from console.accounts.users import add_user, change_user
 from console.balancers.setup import bind
 from console.findings import silencing
@@ -138,6 +139,7 @@ class World:
         rows["note"] = notes.add_note(rows["live"], "Loud fan.", SYSTEM)
         rows["user"], rows["disabled"] = (add_user(name, "viewer", None, SYSTEM) for name in ("bo", "cy"))
         change_user(rows["disabled"], SYSTEM, role="operator", active=False)
+        rows["grant"] = add_grant("sre", "operator", self.cluster, SYSTEM)[0]
         rows["token"] = tokens.create_token(rows["user"], SYSTEM)[0]
         register(self.cluster, SYSTEM, "registered")
         rows["retirable"] = Node.objects.create(cluster=self.cluster, name="retirable")
