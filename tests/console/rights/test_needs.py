@@ -72,6 +72,7 @@ def test_a_selection_across_clusters_is_all_or_nothing(three_clusters):
 
 def test_a_volume_that_another_clusters_app_mounts_is_not_taken_along(three_clusters):
     east, west = three_clusters["east"], three_clusters["west"]
+    east.cloud.refresh_from_db()
     giving.give_volume(SYSTEM, east.volume, west.app("web"))
     bo, moves = operator_of(east.cluster, east.cloud), {east.volume: east.node("web-01").server}
     refusal = "on the cluster west too, since its app web mounts the volume"
