@@ -7,6 +7,8 @@ from datetime import timedelta
 from html import unescape
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from console.errors import Refused
 from console.history import notes
@@ -92,6 +94,15 @@ def test_typed_times_are_in_the_users_zone_and_lead_to_an_address_that_is_in_non
     assert markdown.text.startswith("# Report, 2025-03-01 02:40 to 2025-03-01 03:10")
     assert markdown["Content-Disposition"] == 'attachment; filename="report-2025-03-01-0240.md"'
     assert 'report/?from=2025-02-28T17:00:00Z&amp;to=2025-03-01T05:00:00Z">Copy link' in viewer.get("/report/").text
+
+
+@pytest.mark.slow
+def test_the_page_keeps_to_the_queries_that_any_page_may_make(outage, admin):
+    outage.kill()
+    outage.recover()
+    with CaptureQueriesContext(connection) as queries:
+        assert "Recover a" in admin.get("/report/").text
+    assert len(queries) <= 45
 
 
 def test_a_mistake_is_named(night, viewer, api_as):
