@@ -273,7 +273,7 @@ class _Wording:
             "access",
             "Who had access",
             lead,
-            [table, self.newest("Changes, failed sign-ins and log reads", access.changes)],
+            [table, self.newest("Changes and failed sign-ins", access.changes)],
         )
 
     def held(self, right: shapes.ReportRight) -> str:

@@ -10,9 +10,10 @@ from django.test.utils import CaptureQueriesContext
 
 from console.accounts import grants, tokens, users
 from console.findings import handling, silencing
-from console.history import audit, changes, expiry, notes
+from console.history import audit, audit_access, changes, expiry, notes
 from console.history.audit import SYSTEM
 from console.models.clusters import Cluster
+from console.models.history import READ_FILE
 from console.models.nodes import Node
 from console.models.operations import Operation
 from console.models.restores import RestoreHold
@@ -187,6 +188,15 @@ def test_what_is_inherited_says_who_why_and_until_when(night):
     assert (later.silenced, len(later.drained)) == ([], 3)
 
 
+def test_an_edit_is_told_with_its_values(night):
+    with audit.acting(BO):
+        update(night.cluster, interval=60, paused=True)
+        audit.record(BO, "edit cluster", night.cluster, "interval, paused")
+    report = night.at(5).report(0, 5, "viewer")
+    assert report.actions[-1].reason == "interval: 30 → 60; paused: False → True"
+    assert [each.by for each in report.inherited.paused] == ["bo"]
+
+
 def test_it_says_where_the_period_reaches_past_what_is_known(night):
     app = night.app("db", minimum=1)
     assert {("period", "before_first_day"), ("period", "future")} <= limits(night.at(10).report(-5, 60))
@@ -219,9 +229,12 @@ def test_access_is_that_of_the_period_and_for_admins_alone(night):
     night.at(20)
     grant, _ = grants.add_grant(al, "operator", night.cluster, BO)
     grants.add_grant("sre", "operator", night.cluster, BO)
-    tokens.create_token(al, SYSTEM, name="laptop")
+    tokens.create_token(al, SYSTEM, name="laptop", expires_at=night.time(35))
     token, _ = tokens.create_token(root, SYSTEM, name="ci", scope="viewer", expires_at=night.time(45))
     notes.add_note(token, "For the pipeline.", BO)
+    audit_access.signed_in(root, "page", "By password.")
+    audit_access.failed_sign_in(root, "page", "Wrong password.")
+    audit_access.log_was_read(BO, READ_FILE, night.cluster, "stderr")
     night.at(30)
     grants.remove_grant(grant, BO)
     users.change_user(al, BO, role="operator")
@@ -235,13 +248,14 @@ def test_access_is_that_of_the_period_and_for_admins_alone(night):
 
     table = [line for line in night.at(80).text(10, 60).partition("Who had access")[2].splitlines() if "|" in line]
     assert table[2:] == [
-        "| root | admin | ci (viewer) from 00:20 until 00:45 | – |",
+        "| root | admin | ci (viewer) from 00:20 until 00:45 | 1, last at 00:20 |",
         "| al (removed) | viewer until 00:30, operator from 00:30 until 00:40 and operator on the cluster prod from "
-        "00:20 until 00:30 | laptop (full, deleted since) from 00:20 until 00:40 | – |",
+        "00:20 until 00:30 | laptop (full, deleted since) from 00:20 until 00:35 | – |",
         "| al | viewer from 00:40 | – | – |",
         "| sre (group) | operator on the cluster prod from 00:20 | – | – |",
     ]
-    assert "bo changed the role of the user al." in night.text(10, 60)
+    for words in ("bo changed the role of the user al.", "failed to sign in as the user root."):
+        assert words in night.text(10, 60)
     for role in ("viewer", "operator"):
         report = night.report(10, 60, role)
         assert (report.access, report.actions) == (None, [])
