@@ -209,7 +209,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["console.templatetags.values", "console.templatetags.frames"],
+            "builtins": ["console.templatetags.values", "console.templatetags.frames", "console.templatetags.offers"],
         },
     }
 ]

@@ -15,13 +15,11 @@ from console.models.grants import all_grants, grants_of
 from console.models.history import Note
 from console.models.sources import Source
 from console.models.users import Role, User, role_allows
-from console.needs import Lookups, why_refused
 from console.reports import timeline
 from console.reports.chain import chain_of
 from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
 from console.web import navigation
-from console.web.access import may_open, user_of
 from console.web.pulse import pulse_parts
 from console.web.switcher import Switcher, switcher_of
 from console.words import counted
@@ -131,22 +129,3 @@ def may_operate(user: User, row: object = None) -> bool:
     """Whether to offer an operator's action: on one row or, as on a list, on any."""
     actor = user_actor(user, "page")
     return may(actor, Role.OPERATOR, row) if isinstance(row, Tracked) else role_allows(actor.role, Role.OPERATOR)
-
-
-@register.filter
-def may_act_at(user: User, url: str) -> bool:
-    """Whether to offer a link to an action: the user is an operator somewhere, and its page would let them in."""
-    return may_operate(user) and may_open(user_actor(user, "page"), url, _lookups(user))
-
-
-@register.simple_tag(takes_context=True)
-def refusal(context: RequestContext, action: str, *rows: Tracked) -> str:
-    """`{% refusal "recover" node as why %}`: why an action of `console.needs` would be refused, or blank."""
-    user = user_of(context.request)
-    return why_refused(user_actor(user, "page"), action, *rows, lookups=_lookups(user))
-
-
-def _lookups(user: User) -> Lookups:
-    """A user's row lasts for one request."""
-    found: Lookups = vars(user).setdefault("_lookups", Lookups())
-    return found

@@ -64,8 +64,10 @@ class TokenForm(forms.Form):
         label="Expires after (days)", min_value=1, max_value=3650, required=False, help_text="Blank for never."
     )
 
-    def offer(self, scopes: Collection[TokenScope]) -> None:
-        """Show only these scopes. The use case refuses the others, with its reason."""
+    def offer(self, scopes: Collection[TokenScope], clusters: Collection[Cluster] | None = None) -> None:
+        """Show only these scopes and, if given, these clusters. The use case refuses the others, with its reason."""
         self.fields["scope"].widget.choices = [(scope.value, scope.label) for scope in scopes]
         if TokenScope.REGISTER not in scopes:
             del self.fields["cluster"]
+        elif clusters is not None:
+            self.fields["cluster"].widget.choices = [("", "None"), *((each.pk, each.name) for each in clusters)]

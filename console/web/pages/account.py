@@ -11,6 +11,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts import tokens, users
 from console.effects.tokens import effects_of_revoking
+from console.models.clusters import Cluster
+from console.models.grants import held_by
 from console.models.tokens import Token
 from console.models.users import Role, User
 from console.rights import require
@@ -81,7 +83,8 @@ def add_token_for(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _add_token(request: HttpRequest, owner: User, back: str) -> HttpResponse:
     form = TokenForm(posted(request))
-    form.offer(tokens.scopes_for(owner))
+    granted = Cluster.objects.filter(pk__in=[cluster_id for _, cluster_id, _ in held_by(owner)]).order_by("name")
+    form.offer(tokens.scopes_for(owner), None if owner.is_operator else granted)
     if form.is_valid():
         with refusals_on(form):
             asked = form.cleaned_data

@@ -46,7 +46,7 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
         for held in found.volumes
     ]
     context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
-    context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE}
+    context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE, "nodes": nodes}
     context["holds"] = active_silences().filter(hold=True, node__in=nodes).select_related("node").order_by("pk")
     return render(request, "operations/maintenance.html", context, status=status_of(form))
 

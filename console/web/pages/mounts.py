@@ -13,7 +13,7 @@ from django.urls import path
 from console.errors import Refused
 from console.models.apps import App
 from console.models.clouds import Volume
-from console.needs import require_right
+from console.needs import may_do, require_right
 from console.operations.lifecycle import MAX_TEXT
 from console.scaling.naming import BY_NUMBER, find_app
 from console.volumes import giving
@@ -54,7 +54,13 @@ def give(request: HttpRequest, pk: int) -> HttpResponse:
     def act(app: str, reason: str) -> str:
         return giving.give_volume(actor_of(request), volume, find_app(app, first=apps), reason=reason)
 
-    listed = apps.exclude(state=App.State.JOB).order_by("name").values_list("pk", "name", "cluster__name")
+    clusters = [cluster for cluster in volume.cloud.clusters.all() if may_do(actor_of(request), "change", cluster)]
+    listed = (
+        apps.filter(cluster__in=clusters)
+        .exclude(state=App.State.JOB)
+        .order_by("name")
+        .values_list("pk", "name", "cluster__name")
+    )
     rows = [(f"{BY_NUMBER}{pk}", name, f"{name} in {cluster}") for pk, name, cluster in listed[:MOST_SUGGESTIONS]]
     context = {"title": f"Give {volume} to an app", "intro": f"{volume.whose} {_GIVING}", "suggestions": _unique(rows)}
     return _word_page(request, form, "app", act, volume, context)

@@ -26,11 +26,11 @@ CONTROLS = [
 def operation_list(request: HttpRequest) -> HttpResponseBase:
     context = {}
     if batch := clean(request.GET.get("batch", "")):
-        members = list(Operation.objects.filter(batch=batch).only("state", "acted_at", "reason", "requested_by"))
+        members = list(Operation.objects.filter(batch=batch).defer("params"))
         context = {
             "batch": members,
             "finished": sum(member.finished for member in members),
-            "cancellable": sum(member.cancellable for member in members),
+            "cancellable": [member for member in members if member.cancellable],
         }
     return list_page(request, OPERATIONS, "operations/list.html", CONTROLS, context)
 

@@ -75,6 +75,7 @@ def start_page(request: HttpRequest) -> HttpResponse:
                 actions.start(actor_of(request), action, nodes, at_once=at_once, accepted=accepted, **form.common())
             )
     context: dict[str, Any] = {"form": form, "action": action, "actions": Rollout.Action.choices}
+    context["right"] = f"{action if action in Rollout.Action.values else Rollout.Action.DRAIN}_rollout"
     chosen = _chosen(request)
     clusters = list(Cluster.objects.filter(pk__in=chosen.values("cluster")).order_by("name"))
     if len(clusters) == 1:

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from console import links
 from console.errors import Refused
 from console.kinds.rollouts import ROLLOUTS
+from console.models.clusters import Cluster
 from console.models.operations import Operation
 from console.models.rollouts import Rollout, RolloutNode
 from console.models.users import Role
@@ -42,7 +43,7 @@ def rollout_list(request: HttpRequest) -> HttpResponseBase:
         Control("state", "State", Rollout.State.values),
         Control("action", "Action", Rollout.Action.values),
     ]
-    return list_page(request, ROLLOUTS, "rollouts/list.html", controls)
+    return list_page(request, ROLLOUTS, "rollouts/list.html", controls, {"clusters": Cluster.objects.order_by("name")})
 
 
 @require_safe

@@ -26,7 +26,7 @@ from console.models.history import AuditEntry
 from console.models.nodes import Node
 from console.models.silences import Silence
 from console.models.users import Role
-from console.rights import require
+from console.rights import Actor, may, require
 from console.silences import drafts
 from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on, status_of
@@ -73,6 +73,13 @@ class SilenceForm(forms.Form):
     duration = DurationField(label="For", initial="2h")
     reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever wonders why nothing was sent.")
 
+    def offer(self, actor: Actor) -> None:
+        """Show only the clusters and clouds that the actor operates. The use case refuses the others."""
+        if not may(actor, Role.OPERATOR):
+            for name, model in (("cluster", Cluster), ("cloud", Cloud)):
+                own = [source.name for source in model.objects.order_by("name") if may(actor, Role.OPERATOR, source)]
+                self.fields[name].widget.choices = [("", "any"), *zip(own, own, strict=True)]
+
 
 @require_safe
 def silence_list(request: HttpRequest) -> HttpResponseBase:
@@ -105,6 +112,7 @@ def add(request: HttpRequest) -> HttpResponse:
     form = SilenceForm(typed, initial=names)
     if typed is not None and "preview" in typed:
         form = SilenceForm(initial=typed.dict())
+    form.offer(actor_of(request))
     if form.is_valid():
         with refusals_on(form):
             duration: timedelta = form.cleaned_data["duration"]

@@ -44,7 +44,7 @@ def volume_list(request: HttpRequest) -> HttpResponseBase:
         Control("attached", "Attached", YES_NO),
         Control("protected", "Protected", YES_NO),
     ]
-    context = {"has_clouds": bool(clouds)}
+    context = {"has_clouds": bool(clouds), "clouds": Cloud.objects.order_by("name")}
     return list_page(request, VOLUMES, "volumes/list.html", controls, context, prefetch=[places_of_each()])
 
 
@@ -137,11 +137,12 @@ def create(request: HttpRequest) -> HttpResponse:
     if not may(actor := actor_of(request), Role.OPERATOR):
         cloud = _cloud_of(actor, cloud)
     form = CreateVolumeForm(posted(request), initial={"cloud": cloud}).with_zones()
+    form.fields["cloud"].widget.choices = [(one.name, one.name) for one in form.zones if may_do(actor, "create", one)]
     if form.is_valid():
         with refusals_on(form):
             return redirect(volume_actions.create(actor, **form.arguments()))
     types = sorted({name for names in Cloud.objects.values_list("volume_types", flat=True) for name in names})
-    limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones}
+    limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones if may_do(actor, "create", cloud)}
     context = {"form": form, "types": types, "quotas": limits}
     return render(request, "volumes/create.html", context, status=status_of(form))
 

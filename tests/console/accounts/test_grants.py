@@ -12,6 +12,7 @@ from console.models.clouds import Cloud
 from console.models.grants import StoredGrant, all_grants
 from console.models.history import AuditEntry, Event
 from console.models.users import User
+from console.reports.action_sentences import tell_action
 from console.rights import may, user_actor
 from console.sources.clusters.setup import add_cluster
 from console.sources.removal import remove_source
@@ -123,7 +124,8 @@ def test_an_admin_grants_and_takes_back_on_pages(prod, cloud, bo, admin):
     assert "by a grant: bo Take back" in page.text
     assert "already a grant" in Page.open(admin, form.url).send(user=bo.pk).text
     assert "own grant, from admin" in Page.open(admin, bo.get_absolute_url()).text
-    assert "admin added the grant “ operator on the cluster prod for bo ”" in Page.open(admin, "/events/").text
+    told = tell_action(AuditEntry.objects.get(action="add grant"), "admin").sentence
+    assert str(told) == "admin added the grant “operator on the cluster prod for bo”"
 
     other_tab = Page.open(admin, "/clusters/prod/")
     assert "Took back operator on the cluster prod from bo." in page.form("?next=/clusters/prod/").send().text
