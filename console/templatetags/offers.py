@@ -5,6 +5,7 @@ These tags are built in. They ask `console.needs`, as the use cases do, and hold
     {% offer "recover" node %}<a href="...">Recover</a>{% endoffer %}
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,7 @@ register = template.Library()
 
 _MOST_LINES = 3
 _SUGGESTION = "The suggested action"
+_YOURS = " You have it on "
 
 
 @dataclass
@@ -38,8 +40,8 @@ class _Offers:
 
     actor: Actor
     lookups: Lookups = field(default_factory=Lookups)
-    withheld: dict[str, list[str]] = field(default_factory=dict)
-    """What was not offered, by the right that it needs."""
+    withheld: list[tuple[str, str]] = field(default_factory=list)
+    """Each action that was not offered, and the right that it needs."""
 
     @property
     def operates(self) -> bool:
@@ -56,7 +58,7 @@ class _Offers:
         if not self.operates:
             rows = ()  # they lack the role wherever it is, and naming a row may cost a query
         what, lack = _split(why_refused(self.actor, action, *rows, lookups=self.lookups))
-        self.withheld.setdefault(lack, []).append(doing if doing and self.operates else what)
+        self.withheld.append((doing if doing and self.operates else what, lack))
         return ""
 
     def lack_at(self, url: str) -> str:
@@ -105,12 +107,12 @@ def offer_on_any(
 def offer_at(context: RequestContext, content: SafeString, url: str, explained: bool = False) -> str:
     """For a finding's suggested action, which is known only by its address. `explained` leaves it to `why_not_at`."""
     offers = _offers(context)
+    if may_open(offers.actor, url, offers.lookups):
+        return content if offers.operates else ""
     if not offers.operates:
         return offers.withhold("change")
-    if may_open(offers.actor, url, offers.lookups):
-        return content
     if not explained and (lack := offers.lack_at(url)):
-        offers.withheld.setdefault(lack, []).append(_SUGGESTION)
+        offers.withheld.append((_SUGGESTION, lack))
     return ""
 
 
@@ -119,7 +121,7 @@ def why_not_at(context: RequestContext, url: str) -> str:
     """The line for one of many suggested actions, to stand beside it. A viewer gets one for the whole page instead."""
     offers = _offers(context)
     lack = offers.lack_at(url) if offers.operates else ""
-    return lack and f"{_SUGGESTION} needs {lack.partition(' You have it on ')[0]}"
+    return lack and f"{_SUGGESTION} needs {lack.partition(_YOURS)[0]}"
 
 
 @register.simple_tag(takes_context=True)
@@ -153,20 +155,25 @@ def silence_for(context: RequestContext, finding: Finding) -> Tracked:
 @register.simple_block_tag(takes_context=True)
 def after_withheld(context: RequestContext, content: SafeString) -> str:
     """Its content, after a line for each right that was missed in it or above it."""
-    withheld = getattr(vars(context.request).get("_offers"), "withheld", {})
-    # "This" is how a refusal names a plain change, which says nothing beside an action that has a name.
-    named = {lack: names for lack, whats in withheld.items() if (names := [one for one in whats if one != "This"])}
-    lines = [_line(list(dict.fromkeys(whats)), lack) for lack, whats in (named or withheld).items()][:_MOST_LINES]
-    if not lines:
+    withheld: list[tuple[str, str]] = getattr(vars(context.request).get("_offers"), "withheld", [])
+    if not withheld:
         return content
+    by_right: dict[str, dict[str, str]] = {}
+    for what, lack in withheld:
+        by_right.setdefault(re.split(rf"(?: too)?(?:, since |\.{_YOURS})", lack)[0], {}).setdefault(what, lack)
+    lines = [_line(refusals) for refusals in by_right.values()][:_MOST_LINES]
+    lines[-1] += next(("".join(lack.partition(_YOURS)[1:]) for _, lack in withheld if _YOURS in lack), "")
     paragraphs = format_html_join("", "<p>{}</p>", ([line] for line in lines))
     return format_html('<div id="withheld" class="withheld">{}</div>{}', paragraphs, content)
 
 
-def _line(whats: list[str], lack: str) -> str:
-    if whats[0] == "This":
+def _line(refusals: dict[str, str]) -> str:
+    """One sentence for all that lacks the same right. A refusal calls an action that has no name "This"."""
+    what = next((what for what in refusals if what != "This"), "This")
+    lack = refusals[what].partition(_YOURS)[0]
+    if what == "This":
         return f"Actions here need {lack}"
-    return f"{whats[0]} and other actions here need {lack}" if whats[1:] else f"{whats[0]} needs {lack}"
+    return f"{what} needs {lack}{' So do other actions here.' if len(refusals) > 1 else ''}"
 
 
 def _split(refusal: str) -> tuple[str, str]:

@@ -129,7 +129,7 @@ def test_an_admin_grants_and_takes_back_on_pages(prod, cloud, bo, admin):
 
     other_tab = Page.open(admin, "/clusters/prod/")
     assert "Took back operator on the cluster prod from bo." in page.form("?next=/clusters/prod/").send().text
-    assert "taken back already" in other_tab.form("?next=/clusters/prod/").send().text
+    assert "has been removed since" in other_tab.form("?next=/clusters/prod/").send().text
     assert not operates("bo", prod)
     assert "remove grant of operator on the cluster prod for bo" in Page.open(admin, bo.get_absolute_url()).text
 

@@ -99,7 +99,8 @@ def test_nothing_that_is_offered_is_refused_and_what_is_withheld_is_explained(ea
 def test_the_missing_right_is_named_and_choices_are_narrowed(east, signed_in, viewer, operator):
     client, node = signed_in("operator", on=[east.cluster]), east.node("data-01")
     page, missing = node.get_absolute_url(), "the operator role on the cloud metro too, since it stops the server."
-    assert f"Recovering data-01 needs {missing} You have it on the cluster east." in line_on(client, page)
+    rest = "So do other actions here. You have it on the cluster east."
+    assert line_on(client, page) == f"Recovering data-01 needs {missing} {rest}"
     assert f"The suggested action needs {missing}" in Page.open(client, "/").text
     assert line_on(viewer, page) == "Actions here need the operator role, and yours is viewer."
     assert line_on(operator, page) == ""
