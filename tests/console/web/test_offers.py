@@ -107,9 +107,8 @@ def test_the_missing_right_is_named_and_choices_are_narrowed(east, signed_in, vi
 
     ticks = re.findall(r'name="node" value="(\d+)"', client.get("/nodes/").text)
     assert set(map(int, ticks)) == set(east.cluster.nodes.values_list("pk", flat=True))
-    assert {target for _, target in offered(client, "/rollouts/-/start/?all=1")} == {
-        "/rollouts/-/start/?all=1&cluster=east"
-    }
+    choices = client.get("/rollouts/-/start/?all=1").text.partition("<main")[2]
+    assert re.findall(r"all=1&amp;cluster=(\w+)", choices) == ["east"]
     both = signed_in("operator", on=[east.cluster, east.cloud])
     for url in ("/silences/-/add/", "/volumes/-/create/", "/account/tokens/add/", f"/volumes/{east.volume.pk}/give/"):
         options = " ".join(re.findall(r"<option[^>]*>([^<]*)", both.get(url).text.partition("<main")[2]))
