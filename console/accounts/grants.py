@@ -86,6 +86,7 @@ def _reach(holder: Holder) -> str:
 
 def end_grants(grants: QuerySet[StoredGrant], actor: Actor, why: str = "") -> int:
     """Delete grants, each with an event and an audit entry. Call it before removing their user or source."""
+    require(actor, Role.ADMIN)
     ending = list(grants)
     for grant in ending:
         audit.record(actor, "remove grant", grant, why)

@@ -83,7 +83,7 @@ class Note(Tracked):
     """What an operator wrote on an object's page."""
 
     KIND = "notes"
-    PRIVATE_KINDS = frozenset({"channels", "tokens"})
+    PRIVATE_KINDS = frozenset({"channels", "grants", "tokens"})
     """Subjects that only admins may read. Everyone reads a note's events, so those of such a note hold no text."""
 
     at = models.DateTimeField(default=timezone.now)
