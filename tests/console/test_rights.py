@@ -21,8 +21,11 @@ CHECKS = ("console.rights", "console.needs", "console.web.access")
 UNCHECKED = {
     "console.accounts.grants.end_grants",
     "console.accounts.users.change_own_password",
+    "console.backups.auditing.record_backup",
+    "console.backups.restoring.mark_restored",
     "console.history.audit.acting",
     "console.history.audit.record",
+    "console.history.audit_access.log_was_read",
     "console.maintenance.actions.record_consent",
     "console.maintenance.retiring.retire",
     "console.mirror.schedule.store_edit",

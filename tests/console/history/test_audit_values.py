@@ -283,6 +283,11 @@ def test_every_audited_change_says_what_it_changed(everything, settings):
     assert {action: pair for action, pair in expected.items() if pair[0] != pair[1]} == {}
     with_values = {entry.action for entry in AuditEntry.objects.all() if entry.changes}
     assert DEEDS.keys() - with_values - TESTED_ELSEWHERE == WITHOUT_VALUES
-    for action in ("scale", "pin match", "give volume", "attach", "recover", "pause rollout", "add silence"):
+    for action in ("scale", "pin match", "give volume", "recover", "pause rollout", "add silence"):
         assert (action, last(action).cluster_id) == (action, cluster.pk)
+    # A volume names no cluster, and has that of the node that holds it.
+    volume_actions.protect(ANN, Volume.objects.get(name="grafana-data"))
+    assert last("protect volume").cluster == "renamed"
+    target = Node.objects.filter(server=Operation.objects.get(kind="attach").target).first()
+    assert last("attach").cluster_id == (target and target.cluster_id)
     assert (last("attach").cloud, last("recover").cloud, last("add grant").cloud) == (cloud.name,) * 3
