@@ -137,12 +137,13 @@ def create(request: HttpRequest) -> HttpResponse:
     if not may(actor := actor_of(request), Role.OPERATOR):
         cloud = _cloud_of(actor, cloud)
     form = CreateVolumeForm(posted(request), initial={"cloud": cloud}).with_zones()
-    form.fields["cloud"].widget.choices = [(one.name, one.name) for one in form.zones if may_do(actor, "create", one)]
+    form.zones = {each: zones for each, zones in form.zones.items() if may_do(actor, "create", each)}
+    form.fields["cloud"].widget.choices = [(each.name, each.name) for each in form.zones]
     if form.is_valid():
         with refusals_on(form):
             return redirect(volume_actions.create(actor, **form.arguments()))
     types = sorted({name for names in Cloud.objects.values_list("volume_types", flat=True) for name in names})
-    limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones if may_do(actor, "create", cloud)}
+    limits = {cloud: quotas.on_volumes(cloud) for cloud in form.zones}
     context = {"form": form, "types": types, "quotas": limits}
     return render(request, "volumes/create.html", context, status=status_of(form))
 
