@@ -61,7 +61,7 @@ class Lookups(SourceNames):
     @cached_property
     def apps_by_volume(self) -> dict[int | None, list[tuple[int, str]]]:
         """The cluster and the name of each app that mounts it now."""
-        found = defaultdict(list)
+        found: dict[int | None, list[tuple[int, str]]] = defaultdict(list)
         mounts = Mount.objects.filter(current=True, app__gone_at=None).exclude(volume=None).order_by("pk")
         for volume_id, cluster_id, name in mounts.values_list("volume", "app__cluster", "app__name"):
             found[volume_id].append((cluster_id, name))

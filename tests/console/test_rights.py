@@ -63,6 +63,7 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
         "actor": VIEWER,
         "role": "viewer",
         "paused": True,
+        "release": False,
         "offset": 0,
         "batch": "b",
         "action": "drain",

@@ -242,6 +242,8 @@ def _findings():
     for names, who in (({"node": "live"}, CLUSTER), ({"cloud": "os"}, CLOUD), ({"kind": "app_down"}, EVERYWHERE)):
         yield api("silences/", who, duration="1h", **names, **WHY)
     yield ask("silences/", CLUSTER, duration="1h", preview=True, cluster="prod", **WHY)
+    yield api("silences/{cloud_silence}/edit/", CLOUD, duration="2h")
+    yield form("/silences/{cloud_silence}/edit/", CLOUD, duration="2h", **WHY)
     yield api("silences/{wide_silence}/end/", EVERYWHERE)
     yield api("silences/{hold}/end/", CLUSTER)
     yield form("/silences/-/add/?app_id={web}", CLUSTER, app="web", duration="1h", **WHY)
