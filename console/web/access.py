@@ -5,9 +5,11 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlsplit
 
+from django.contrib.auth.middleware import get_user
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.urls import Resolver404, resolve
+from django.utils.functional import SimpleLazyObject
 
 from console.models.base import Tracked
 from console.models.users import Role, User, role_allows
@@ -30,7 +32,8 @@ ReadAsked = Callable[[Mapping[str, Any], QueryDict], Asked]
 
 
 def user_of(request: HttpRequest) -> User:
-    return cast(User, request.user)
+    """The row itself. Django's lazy stand-in for it has another `type`."""
+    return cast(User, get_user(request) if isinstance(request.user, SimpleLazyObject) else request.user)
 
 
 def actor_of(request: HttpRequest) -> Actor:

@@ -87,7 +87,8 @@ def test_every_use_case_refuses_a_viewer_and_changes_nothing(everything):
         parameters = inspect.signature(found[name]).parameters.values()
         needed = {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}
         try:
-            found[name](**{parameter: by_name[parameter] for parameter in needed | {"actor"}})
+            values = by_name | ({"action": "stop"} if ".server_actions." in name else {})
+            found[name](**{parameter: values[parameter] for parameter in needed | {"actor"}})
         except Forbidden:
             continue
         let_through.append(name)

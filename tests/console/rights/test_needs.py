@@ -150,7 +150,7 @@ def test_templates_ask_about_any_number_of_rows_in_a_few_queries(three_clusters,
         '{% for row in nodes %}{% refusal "recover" row as why %}{{ why|yesno:"-,n" }}{% endfor %} '
         '{% for row in servers %}{% refusal "stop" row as why %}{{ why|yesno:"-,s" }}{% endfor %} '
         '{% for row in volumes %}{% refusal "move" row as why %}{{ why|yesno:"-,v" }}{% endfor %} '
-        '{% for url in urls %}{{ user|may_act_at:url|yesno:"u,-" }}{% endfor %}'
+        "{% for url in urls %}{% offer_at url %}u{% endoffer_at %}{% endfor %}"
     )
     rows = {f"{model._meta.model_name}s": list(model.objects.all()) for model in (Node, Server, Volume)}
     rows["urls"] = [f"/maintenance/?action=evacuate&node={node.pk}" for node in rows["nodes"]]
@@ -161,7 +161,7 @@ def test_templates_ask_about_any_number_of_rows_in_a_few_queries(three_clusters,
         (signed_in("viewer"), 0, [0, 0, 0, 0]),
     ):
         request = client.get("/account/").wsgi_request
-        Template("{{ user|may_operate }}").render(RequestContext(request))  # which reads their grants
+        vars(request).pop("_offers", None)  # what that page looked up; their grants stay read
         with django_assert_num_queries(queries):
             answers = template.render(RequestContext(request, rows))
         assert [answers.count(letter) for letter in "nsvu"] == offered
