@@ -15,11 +15,13 @@ from console.models.grants import all_grants, grants_of
 from console.models.history import Note
 from console.models.sources import Source
 from console.models.users import Role, User, role_allows
+from console.needs import Lookups
 from console.reports import timeline
 from console.reports.chain import chain_of
 from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
 from console.web import navigation
+from console.web.access import may_open
 from console.web.pulse import pulse_parts
 from console.web.switcher import Switcher, switcher_of
 from console.words import counted
@@ -129,3 +131,9 @@ def may_operate(user: User, row: object = None) -> bool:
     """Whether to offer an operator's action: on one row or, as on a list, on any."""
     actor = user_actor(user, "page")
     return may(actor, Role.OPERATOR, row) if isinstance(row, Tracked) else role_allows(actor.role, Role.OPERATOR)
+
+
+@register.filter
+def may_act_at(user: User, url: str) -> bool:
+    """Whether the user operates somewhere, and the page at this address would let them in. See also `offer_at`."""
+    return may_operate(user) and may_open(user_actor(user, "page"), url, Lookups())

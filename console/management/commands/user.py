@@ -8,6 +8,7 @@ from console.accounts import grants, users
 from console.effects.grants import effects_of_taking_back
 from console.errors import NotFound, Refused
 from console.management.base import MoorageCommand, piped_secret
+from console.management.caller import Caller
 from console.models.clouds import Cloud
 from console.models.clusters import Cluster
 from console.models.grants import all_grants, grants_of
@@ -52,7 +53,11 @@ class Command(MoorageCommand):
     def api_resources(self, options: dict[str, Any]) -> list[str]:
         return ["grants" if options["action"] in ("grant", "revoke", "grants") else "users"]
 
-    def handle(self, *, action: str, name: str | None, role: str = "", **options: Any) -> None:
+    def handle(
+        self, *, action: str, name: str | None, role: str = "", password_stdin: bool = False, **options: Any
+    ) -> None:
+        if password_stdin and self.local_input is None and type(self.caller) is Caller:  # called without `execute`
+            self.local_input = _password(password_stdin)
         if action == "grants":
             self._show_grants(name)
         elif action in ("grant", "revoke"):
