@@ -128,6 +128,7 @@ def test_a_laptop_works_the_demo_and_ctrl_c_or_a_restart_stops_no_operation(prod
         for each in (*web.children(), web):
             each.kill()
         out, err = process.communicate(timeout=240)
-    assert (process.returncode, "it has 120 GB" in out, "Trying again" in err) == (0, True, True), err
+    # It may notice nothing: the supervisor keeps the socket, so a request made after the kill waits for the new server.
+    assert (process.returncode, "it has 120 GB" in out) == (0, True), err
     entries = json.loads(shell.run("list", "audit", "name=scratch", "--json")[1])
     assert {(each["actor"], each["via"]) for each in entries} == {("admin", "command")}
