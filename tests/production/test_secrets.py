@@ -124,7 +124,10 @@ def test_no_planted_secret_comes_out(stack, product, postgres, redis, start_meso
     pages = list(crawl(lambda url: browser.get(site + url).text, ("/", "/admin/", "/search/?q=web"), each=3))
     assert len(pages) > 100
     for resource in stack.send("GET", f"{api}/")["resources"]:
-        stack.rows(f"{site}{resource['path']}")
+        if "list" in resource["verbs"]:
+            stack.rows(f"{site}{resource['path']}")
+        else:
+            stack.send("GET", f"{site}{resource['path']}" + "?q=web" * (resource["name"] == "search"))
         for form in ("csv", "json"):
             browser.get(f"{site}/{resource['name']}/?export={form}")
     for path in ("/metrics", "/readyz?verbose", "/healthz/freshness?verbose", "/api/v1/clusters/prod/prometheus/"):
