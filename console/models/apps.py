@@ -159,6 +159,8 @@ class AppDefinition(models.Model):
     scheduler_id = models.CharField(max_length=255)
     # The other ids that have this name in Mesos. Their tasks cannot be told apart, so `wanted` is the sum.
     namesakes = JSONText(default=list)
+    # Deployment, StatefulSet, DaemonSet, Job or CronJob. Blank for an app of Marathon.
+    workload_kind = models.CharField(max_length=64, blank=True)
     is_pod = models.BooleanField(default=False)
     wanted = models.PositiveIntegerField()
     version = models.CharField(max_length=64, blank=True)

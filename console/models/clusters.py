@@ -11,16 +11,20 @@ from console.db import clock
 from console.errors import Refused
 from console.models.base import Scope, SealedField
 from console.models.clouds import Cloud
+from console.models.kubernetes_settings import KubernetesSettings
 from console.models.marathon_settings import MARATHON_BOOKKEEPING, MarathonSettings
 from console.models.node_settings import NodeSettings
 from console.models.route_settings import RouteSettings
 from console.models.sources import Source
+from console.vocabulary import VOCABULARIES, Vocabulary
 from providers.mesos.client import MesosClient
 from providers.mesos.connection import Connection
 from providers.mesos.endpoint import parse_endpoint
 
+WITHOUT_SCHEDULER = models.Q(endpoint="", kubernetes_url="")
 
-class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
+
+class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesSettings):
     KIND = "clusters"
     QUIET = Source.QUIET | {
         "unreachable_strangers",
@@ -100,6 +104,19 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
 
     def scope(self) -> Scope:
         return Scope(cluster_id=self.pk)
+
+    @property
+    def scheduler(self) -> str:
+        """`mesos`, `kubernetes` or `none`. Only `console.schedulers` and the vocabulary choose by it."""
+        return "kubernetes" if self.kubernetes_url else "mesos" if self.endpoint else "none"
+
+    @property
+    def has_scheduler(self) -> bool:
+        return bool(self.endpoint or self.kubernetes_url)
+
+    @property
+    def words(self) -> Vocabulary:
+        return VOCABULARIES[self.scheduler]
 
     @property
     def poll_spacing(self) -> float:

@@ -75,6 +75,12 @@ class Agent(Tracked):
     # {role: {"cpus": ..., "mem": ..., "disk": ..., "gpus": ...}}
     reserved = models.JSONField(default=dict)
     attributes = models.JSONField(default=dict)
+    # A Kubernetes node's `providerID`, such as openstack:///UUID.
+    provider_id = models.CharField(max_length=255, blank=True)
+    # Whether Kubernetes places no new pod there. Unlike Mesos's deactivation, that holds while it is unreachable too.
+    cordoned = models.BooleanField(default=False)
+    # [[key, value, effect], ...]
+    taints = models.JSONField(default=list)
     has_kubelet = models.BooleanField(default=False)
     registered_at = models.DateTimeField(null=True)
     digest = models.BigIntegerField(null=True)
@@ -197,6 +203,19 @@ class Task(Tracked):
     named_volumes = JSONText(null=True)
     # The names of the volumes that it mounts: the above with ids resolved, and those that an operator gave its app.
     volumes = JSONText(default=list)
+    # A pod's. One of a StatefulSet returns under its old name, with a new uid.
+    uid = models.CharField(max_length=64, blank=True)
+    # A pod's status as kubectl words it, such as CrashLoopBackOff. Blank for a task of Mesos.
+    status = models.CharField(max_length=64, blank=True)
+    # How often its containers have been restarted in place.
+    restarts = models.PositiveIntegerField(default=0)
+    # A pod's containers, init containers first, as [[name, ready, restarts, state or reason], ...].
+    containers = JSONText(null=True)
+    # The kind of a pod's workload, such as Deployment. Node for a static pod, and blank if nothing would replace it.
+    controller = models.CharField(max_length=64, blank=True)
+    # The names of a pod's persistent volume claims, and of the emptyDir volumes that end with it. Null for none.
+    claims = JSONText(null=True)
+    empty_dirs = JSONText(null=True)
     not_routed = models.CharField(max_length=32, blank=True)
     odd = models.BooleanField(default=False)
     started_at = models.DateTimeField(null=True)

@@ -1,0 +1,8 @@
+"""What a scheduler must do for the console. Each part has its own module here, which says what it promises."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    name: str
