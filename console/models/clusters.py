@@ -17,6 +17,8 @@ from console.models.node_settings import NodeSettings
 from console.models.route_settings import RouteSettings
 from console.models.sources import Source
 from console.vocabulary import VOCABULARIES, Vocabulary
+from providers.kubernetes import connection as kubernetes
+from providers.kubernetes.client import KubernetesClient
 from providers.mesos.client import MesosClient
 from providers.mesos.connection import Connection
 from providers.mesos.endpoint import parse_endpoint
@@ -158,3 +160,20 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
             login_to_agents=self.login_to_agents,
         )
         return MesosClient(connection)
+
+    def kubernetes_client(self) -> KubernetesClient:
+        if not self.kubernetes_url:
+            raise Refused(f"The cluster {self.name} has no Kubernetes API server.")
+        secrets = unseal(self.kubernetes_credentials)
+        connection = kubernetes.Connection(
+            self.kubernetes_url,
+            token=secrets.get("token", ""),
+            token_file=self.token_file,
+            client_certificate=secrets.get("client_certificate", ""),
+            client_key=secrets.get("client_key", ""),
+            ca_certificate=self.ca_certificate,
+            server_name=self.kubernetes_server_name,
+            timeout=self.timeout,
+            body_limit=settings.MESOS_MAX_BODY_BYTES,
+        )
+        return KubernetesClient(connection)
