@@ -10,6 +10,7 @@ from console.links import row_url
 from console.models.base import JSONText, Tracked
 from console.models.clusters import Cluster
 from console.models.nodes import Node
+from console.tones import PodStatus
 from providers.mesos.records import ENDED_STATES, LIVE_STATES
 from providers.mesos.values import host_and_port
 
@@ -261,6 +262,11 @@ class Task(Tracked):
         """All of its container's addresses, from every IP source."""
         found = (self.address, *self.more_addresses.split(), self.docker_address, self.mesos_address)
         return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def shown_state(self) -> str:
+        """Its state in its scheduler's own word."""
+        return PodStatus(self.status) if self.status else self.state
 
     @property
     def is_live(self) -> bool:

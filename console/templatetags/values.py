@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from console.tones import tone_of, word_of, work_word
+from console.vocabulary import Vocabulary
 from console.words import amount, size_of, tally
 
 register = template.Library()
@@ -30,6 +31,17 @@ def state(value: object, tone: str = "") -> SafeString:
         return NOTHING
     look, text = html.escape(tone or tone_of(value)), html.escape(word_of(value))
     return mark_safe(f'<span class="state {look}">{text}</span>')
+
+
+@register.filter
+def said_in(wording: str, words: Vocabulary) -> str:
+    """Fixed wording of ours in a scheduler's words. See `Vocabulary.say`."""
+    return words.say(wording)
+
+
+@register.filter
+def state_in(stored: str, words: Vocabulary) -> str:
+    return words.state(stored)
 
 
 @register.filter
