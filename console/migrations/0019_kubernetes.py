@@ -1,3 +1,4 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 import console.models.base
@@ -9,6 +10,72 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="DisruptionBudget",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("namespace", models.CharField(blank=True, max_length=255)),
+                ("name", models.CharField(max_length=255)),
+                ("selector", console.models.base.JSONText(null=True)),
+                ("min_available", models.CharField(blank=True, max_length=16)),
+                ("max_unavailable", models.CharField(blank=True, max_length=16)),
+                ("evicts_unready", models.BooleanField(default=False)),
+                ("allowed", models.PositiveIntegerField(default=0)),
+                ("healthy", models.PositiveIntegerField(default=0)),
+                ("desired", models.PositiveIntegerField(default=0)),
+                ("expected", models.PositiveIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Ingredient",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("namespace", models.CharField(blank=True, max_length=255)),
+                ("name", models.CharField(max_length=255)),
+                ("kind", models.CharField(max_length=32)),
+                ("subject", models.CharField(max_length=511)),
+                ("record", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PersistentVolume",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("namespace", models.CharField(blank=True, max_length=255)),
+                ("name", models.CharField(max_length=255)),
+                ("driver", models.CharField(blank=True, max_length=255)),
+                ("volume_id", models.CharField(blank=True, max_length=255)),
+                ("claim", models.CharField(blank=True, max_length=511)),
+                ("phase", models.CharField(blank=True, max_length=16)),
+                ("reclaim_policy", models.CharField(blank=True, max_length=16)),
+                ("node_terms", console.models.base.JSONText(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="VolumeAttachment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("namespace", models.CharField(blank=True, max_length=255)),
+                ("name", models.CharField(max_length=255)),
+                ("volume_name", models.CharField(blank=True, max_length=255)),
+                ("node_name", models.CharField(blank=True, max_length=255)),
+                ("attached", models.BooleanField(default=False)),
+                ("leaving", models.BooleanField(default=False)),
+                ("attach_error", models.TextField(blank=True)),
+                ("detach_error", models.TextField(blank=True)),
+                ("since", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="VolumeClaim",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("namespace", models.CharField(blank=True, max_length=255)),
+                ("name", models.CharField(max_length=255)),
+                ("volume_name", models.CharField(blank=True, max_length=255)),
+                ("phase", models.CharField(blank=True, max_length=16)),
+            ],
+        ),
         migrations.AddField(
             model_name="agent",
             name="cordoned",
@@ -23,6 +90,56 @@ class Migration(migrations.Migration):
             model_name="agent",
             name="taints",
             field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="apart_by",
+            field=console.models.base.JSONText(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="autoscaler",
+            field=console.models.base.JSONText(null=True),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="is_job",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="node_terms",
+            field=console.models.base.JSONText(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="other_rules",
+            field=console.models.base.JSONText(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="paused",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="pod_labels",
+            field=console.models.base.JSONText(default=dict),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="stalled",
+            field=models.TextField(blank=True),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="tolerations",
+            field=console.models.base.JSONText(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="update_strategy",
+            field=models.CharField(blank=True, max_length=32),
         ),
         migrations.AddField(
             model_name="appdefinition",
@@ -65,6 +182,33 @@ class Migration(migrations.Migration):
             field=models.JSONField(default=dict, editable=False),
         ),
         migrations.AddField(
+            model_name="mount",
+            name="claim",
+            field=models.CharField(blank=True, max_length=255),
+        ),
+        migrations.AddField(
+            model_name="route",
+            name="ingress",
+            field=models.CharField(blank=True, max_length=511),
+        ),
+        migrations.AddField(
+            model_name="route",
+            name="origin",
+            field=models.CharField(
+                choices=[("labels", "Labels"), ("ingress", "Ingress")], default="labels", max_length=8
+            ),
+        ),
+        migrations.AddField(
+            model_name="route",
+            name="service",
+            field=models.CharField(blank=True, max_length=511),
+        ),
+        migrations.AddField(
+            model_name="route",
+            name="service_port",
+            field=models.CharField(blank=True, max_length=64),
+        ),
+        migrations.AddField(
             model_name="task",
             name="claims",
             field=console.models.base.JSONText(null=True),
@@ -98,5 +242,118 @@ class Migration(migrations.Migration):
             model_name="task",
             name="uid",
             field=models.CharField(blank=True, max_length=64),
+        ),
+        migrations.AlterField(
+            model_name="app",
+            name="minimum_source",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("setting", "set by an operator"),
+                    ("label", "from the label moorage.minimum"),
+                    ("budget", "from its PodDisruptionBudget"),
+                    ("wanted", "one less than it wants, and at least 1"),
+                    ("recent", "one less than it has had in the last hour, and at least 1"),
+                ],
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="mount",
+            name="origin",
+            field=models.CharField(
+                choices=[
+                    ("container", "named in the app's container"),
+                    ("label", "named by the label moorage.volume"),
+                    ("claim", "bound to a claim of the app's pods"),
+                    ("operator", "given by an operator"),
+                ],
+                max_length=16,
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="route",
+            index=models.Index(
+                condition=models.Q(("origin", "ingress")), fields=["cluster", "ingress"], name="route_ingress"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="route",
+            index=models.Index(
+                condition=models.Q(("origin", "ingress")), fields=["cluster", "service"], name="route_service"
+            ),
+        ),
+        migrations.AddField(
+            model_name="disruptionbudget",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddField(
+            model_name="ingredient",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddField(
+            model_name="persistentvolume",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddField(
+            model_name="volumeattachment",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddField(
+            model_name="volumeclaim",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="disruptionbudget",
+            constraint=models.UniqueConstraint(fields=("cluster", "namespace", "name"), name="one_row_per_budget"),
+        ),
+        migrations.AddIndex(
+            model_name="ingredient",
+            index=models.Index(fields=["cluster", "subject"], name="ingredient_subject"),
+        ),
+        migrations.AddConstraint(
+            model_name="ingredient",
+            constraint=models.UniqueConstraint(
+                fields=("cluster", "kind", "namespace", "name"), name="one_row_per_ingredient"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="persistentvolume",
+            index=models.Index(fields=["volume_id"], name="pv_volume"),
+        ),
+        migrations.AddIndex(
+            model_name="persistentvolume",
+            index=models.Index(fields=["cluster", "claim"], name="pv_claim"),
+        ),
+        migrations.AddConstraint(
+            model_name="persistentvolume",
+            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_row_per_pv"),
+        ),
+        migrations.AddIndex(
+            model_name="volumeattachment",
+            index=models.Index(fields=["cluster", "volume_name"], name="pv_attachment_volume"),
+        ),
+        migrations.AddConstraint(
+            model_name="volumeattachment",
+            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_row_per_pv_attachment"),
+        ),
+        migrations.AddConstraint(
+            model_name="volumeclaim",
+            constraint=models.UniqueConstraint(fields=("cluster", "namespace", "name"), name="one_row_per_pvc"),
         ),
     ]

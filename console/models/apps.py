@@ -43,6 +43,7 @@ class App(Tracked):
     class MinimumSource(models.TextChoices):
         SETTING = "setting", "set by an operator"
         LABEL = "label", "from the label moorage.minimum"
+        BUDGET = "budget", "from its PodDisruptionBudget"
         WANTED = "wanted", "one less than it wants, and at least 1"
         RECENT = "recent", "one less than it has had in the last hour, and at least 1"
 
@@ -178,6 +179,28 @@ class AppDefinition(models.Model):
     # How many tasks pass and fail its health checks. Null and 0 unless the scheduler runs one that Mesos cannot see.
     healthy = models.PositiveIntegerField(null=True)
     unhealthy = models.PositiveIntegerField(default=0)
+
+    # Whether it runs to an end. Then `wanted` means nothing.
+    is_job = models.BooleanField(default=False)
+    # A paused Deployment, or a suspended Job or CronJob.
+    paused = models.BooleanField(default=False)
+    # RollingUpdate, Recreate or OnDelete.
+    update_strategy = models.CharField(max_length=32, blank=True)
+    # The HorizontalPodAutoscaler that sets its count, as {"name": ..., "least": ..., "most": ...}.
+    autoscaler = JSONText(null=True)
+    # The labels that it gives its pods, as {key: value}.
+    pod_labels = JSONText(default=dict)
+    # Its node selector and required node affinity, for `providers.kubernetes.selectors.fits_node`:
+    # [[[key, operator, [value, ...]], ...], ...]
+    node_terms = JSONText(default=list)
+    # [[key, operator, value, effect], ...], for `providers.kubernetes.selectors.tolerates`.
+    tolerations = JSONText(default=list)
+    # The node labels, such as kubernetes.io/hostname, of which no two of its pods may share a value.
+    apart_by = JSONText(default=list)
+    # Its other binding rules of placement, which we do not follow, in a few words each.
+    other_rules = JSONText(default=list)
+    # Why the scheduler has given up on its deployment, in a sentence or two.
+    stalled = models.TextField(blank=True)
 
     # The deployment that holds it, and when that began.
     deployment_id = models.CharField(max_length=255, blank=True)

@@ -57,9 +57,18 @@ class Route(Tracked):
         DOWN = "down"  # it has lost all its backends, or has only unhealthy tasks
         UNROUTED = "unrouted"  # it never had one
 
+    class Origin(models.TextChoices):
+        LABELS = "labels"  # derived from its tasks, and published to Traefik
+        INGRESS = "ingress"  # the cluster's own, which its controller serves. It is only shown.
+
     PUBLISHED = (State.SERVING, State.DOUBTFUL)
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="routes", db_index=False)
+    origin = models.CharField(max_length=8, choices=Origin, default=Origin.LABELS)
+    # The Ingress that asks for it, as NAMESPACE/NAME, and the Service and port that it leads to.
+    ingress = models.CharField(max_length=511, blank=True)
+    service = models.CharField(max_length=511, blank=True)
+    service_port = models.CharField(max_length=64, blank=True)
     app = models.CharField(max_length=255)
     segment = models.CharField(max_length=255, blank=True)
     name = models.CharField(max_length=255)
@@ -110,6 +119,8 @@ class Route(Tracked):
         indexes = [
             models.Index(fields=["name", "gone_at"], name="route_name"),
             models.Index(fields=["state", "gone_at"], name="route_state"),
+            models.Index(fields=["cluster", "ingress"], condition=models.Q(origin="ingress"), name="route_ingress"),
+            models.Index(fields=["cluster", "service"], condition=models.Q(origin="ingress"), name="route_service"),
             models.Index(fields=["cluster"], condition=models.Q(faulty=True), name="route_faulty"),
             models.Index(fields=["cluster"], condition=models.Q(pooled=True), name="route_pooled"),
             models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="route_expiry"),
