@@ -38,6 +38,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Listing",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.CharField(max_length=32)),
+                ("version", models.BigIntegerField(null=True)),
+                ("listed_at", models.DateTimeField(null=True)),
+                ("size", models.PositiveIntegerField(default=0)),
+                ("watched_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="PersistentVolume",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -49,6 +60,17 @@ class Migration(migrations.Migration):
                 ("phase", models.CharField(blank=True, max_length=16)),
                 ("reclaim_policy", models.CharField(blank=True, max_length=16)),
                 ("node_terms", console.models.base.JSONText(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SeenObject",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=511)),
+                ("uid", models.CharField(max_length=64)),
+                ("version", models.BigIntegerField()),
+                ("owner", models.CharField(blank=True, max_length=320)),
+                ("deleted", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -298,10 +320,31 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="listing",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="listings",
+                to="console.cluster",
+            ),
+        ),
+        migrations.AddField(
             model_name="persistentvolume",
             name="cluster",
             field=models.ForeignKey(
                 db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
+            ),
+        ),
+        migrations.AddField(
+            model_name="seenobject",
+            name="listing",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="seen",
+                to="console.listing",
             ),
         ),
         migrations.AddField(
@@ -332,6 +375,10 @@ class Migration(migrations.Migration):
                 fields=("cluster", "kind", "namespace", "name"), name="one_row_per_ingredient"
             ),
         ),
+        migrations.AddConstraint(
+            model_name="listing",
+            constraint=models.UniqueConstraint(fields=("cluster", "kind"), name="one_listing_per_kind"),
+        ),
         migrations.AddIndex(
             model_name="persistentvolume",
             index=models.Index(fields=["volume_id"], name="pv_volume"),
@@ -343,6 +390,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="persistentvolume",
             constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_row_per_pv"),
+        ),
+        migrations.AddConstraint(
+            model_name="seenobject",
+            constraint=models.UniqueConstraint(fields=("listing", "key"), name="one_version_per_object"),
         ),
         migrations.AddIndex(
             model_name="volumeattachment",

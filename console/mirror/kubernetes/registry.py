@@ -1,0 +1,11 @@
+"""The kinds that are mirrored, in the order in which a sync lists them."""
+
+from typing import Any
+
+from console.mirror.kubernetes.kind import Kind
+
+KINDS: tuple[Kind[Any], ...] = (
+    # Nodes and namespaces come first, since the others link to them.
+    # Then workloads and what goes with them. A pod's app is found through the kinds `replicasets` and `jobs`.
+    # Pods come last.
+)
