@@ -13,8 +13,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Each of these takes minutes to start, and the machine can have only one of a cloud lab.
-SHARED_BY = {"running_openstack": "cloud-labs", "running_rackspace": "cloud-labs", "demo": "browser"}
+# Each of these is slow to start, and the machine can have only one of a cloud lab.
+SHARED_BY = {
+    "running_openstack": "cloud-labs",
+    "running_rackspace": "cloud-labs",
+    "demo": "browser",
+    "running_kubernetes": "kubernetes-lab",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

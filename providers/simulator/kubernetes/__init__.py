@@ -1,0 +1,1 @@
+"""A small Kubernetes cluster that speaks real HTTP."""
