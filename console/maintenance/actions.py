@@ -11,7 +11,6 @@ from console.errors import Conflict, Refused
 from console.findings.silencing import store_holds
 from console.history import audit
 from console.maintenance import protection
-from console.maintenance.agent_changes import CONNECTED
 from console.models.apps import App
 from console.models.clouds import Server, Volume
 from console.models.locations import locate
@@ -21,6 +20,7 @@ from console.models.operations import Operation
 from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor
+from console.schedulers.nodes import CONNECTED
 from console.volumes import eligibility, previews, volume_actions
 from console.words import some_of
 from console.workloads.derivation import refresh_apps

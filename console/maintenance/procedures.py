@@ -5,7 +5,6 @@ from functools import partial
 
 from django.utils import timezone
 
-from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, MarkGone, Reactivate
 from console.maintenance.protection import PARAM, guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
@@ -13,7 +12,10 @@ from console.models.nodes import Node
 from console.models.operations import Claim, Operation, Step
 from console.operations import claims, lifecycle
 from console.operations.registry import procedure
-from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait
+from console.operations.turns import Failed, Overdue, Turn, Wait
+from console.operations.watching import cluster_of
+from console.schedulers.nodes import CONNECTED, DrainTerms, Guard, NodeSteps
+from console.schedulers.registry import scheduler_of
 from console.servers import power
 
 State = Operation.State
@@ -36,7 +38,7 @@ def _gone_mark(operation: Operation) -> list[Claim]:
     holds=_node, effect="Mesos starts no new tasks on a deactivated node. Running tasks stay. Reactivating undoes it."
 )
 def deactivate(turn: Turn) -> str:
-    return _each_agent(turn, Deactivate)
+    return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.deactivate(turn, agent_id)))
 
 
 @procedure(
@@ -44,19 +46,21 @@ def deactivate(turn: Turn) -> str:
     effect="Mesos kills the node's tasks and starts no new ones there. A drain cannot be cancelled once begun.",
 )
 def drain(turn: Turn) -> str:
-    return _each_agent(turn, partial(Drain, guard=partial(guard, turn)))
+    return _drain(turn, partial(guard, turn))
 
 
 @procedure(holds=_node, effect="Mesos starts tasks on a reactivated node again.")
 def reactivate(turn: Turn) -> str:
-    return _each_agent(turn, Reactivate)
+    return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.reactivate(turn, agent_id)))
 
 
 @procedure(
     holds=_gone_mark, effect="Mesos gives up on the node's tasks and never lets its agent back. This cannot be undone."
 )
 def mark_gone(turn: Turn) -> str:
-    return _each_agent(turn, partial(MarkGone, guard=partial(guard, turn)))
+    return _each_agent(
+        turn, lambda steps, agent_id: turn.perform(steps.mark_gone(turn, agent_id, partial(guard, turn)))
+    )
 
 
 @procedure(
@@ -72,7 +76,7 @@ def evacuate(turn: Turn) -> str:
     if not any(step.sent_at for step in turn.steps if step.key in (StopServer.key, MOVES)):
         _require_same_server(turn)
     rehearse_moves(turn)
-    notes = [_each_agent(turn, partial(Drain, skip_if_dead=True, guard=partial(guard, turn)))]
+    notes = [_drain(turn, partial(guard, turn), skip_if_dead=True)]
     if not any(step.key in (StopServer.key, MOVES) for step in turn.steps):
         _require_no_new_agent(turn)
     if turn.params["stop_server"]:
@@ -109,7 +113,7 @@ def start(turn: Turn) -> str:
     effect="The cloud powers the server off, which ends all that runs there. Its disks and addresses stay.",
 )
 def stop(turn: Turn) -> str:
-    drained = _each_agent(turn, partial(Drain, guard=partial(_guard_server, turn)))
+    drained = _drain(turn, partial(_guard_server, turn))
     stays = " The node stays drained until it is reactivated." if drained else ""
     try:
         stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
@@ -137,13 +141,19 @@ def _guard_server(turn: Turn, step: Step) -> None:
         _require_no_new_agent(turn, "Ask again.")
 
 
-def _each_agent(turn: Turn, change: Callable[[Turn, str], RemoteChange]) -> str:
+def _drain(turn: Turn, last_look: Guard, skip_if_dead: bool = False) -> str:
+    terms = DrainTerms(last_look, skip_if_dead=skip_if_dead)
+    return _each_agent(turn, lambda steps, agent_id: steps.drain(turn, agent_id, terms))
+
+
+def _each_agent(turn: Turn, change: Callable[[NodeSteps, str], str]) -> str:
     def ended() -> int:
         return sum(step.state != "running" for step in turn.steps)
 
     before = ended()
     try:
-        return " ".join(dict.fromkeys(turn.perform(change(turn, agent_id)) for agent_id in turn.params["agents"]))
+        notes = (change(scheduler_of(cluster_of(turn)).nodes, agent_id) for agent_id in turn.params["agents"])
+        return " ".join(dict.fromkeys(notes))
     finally:
         # Mesos sends no event when an agent changes, so only a poll brings the pages up to date.
         if ended() > before and turn.operation.cluster:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from console.errors import Conflict, Refused
 from console.history import audit
 from console.maintenance import actions, protection
-from console.maintenance.agent_changes import CONNECTED
 from console.models.apps import App
 from console.models.clouds import Server
 from console.models.nodes import Node
@@ -13,6 +12,7 @@ from console.models.operations import Operation
 from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor
+from console.schedulers.nodes import CONNECTED
 from console.servers import power
 from console.workloads.derivation import refresh_apps
 

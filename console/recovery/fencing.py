@@ -7,7 +7,6 @@ asks again.
 from collections.abc import Mapping
 from contextlib import suppress
 
-from console.maintenance.agent_changes import CONNECTED, mesos_client
 from console.mirror import schedule
 from console.models.clouds import Server
 from console.models.mesos import Agent
@@ -18,6 +17,8 @@ from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait, 
 from console.operations.watching import cluster_of
 from console.recovery.orders import orders_of
 from console.recovery.plan import hindrance, is_powered_off, sources_of, why_no_server
+from console.schedulers.mesos.agent_changes import mesos_client
+from console.schedulers.nodes import CONNECTED
 from console.servers.power import StopServer
 from console.words import sentence
 from providers.errors import ProviderError

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from console.errors import Conflict
-from console.maintenance.agent_changes import CONNECTED
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
@@ -21,6 +20,7 @@ from console.recovery.held_volumes import HeldVolume, held_volumes, propose, red
 from console.recovery.lost_apps import LostApp, lost_apps, lost_at, lost_routes
 from console.recovery.orders import AppOrder, Orders, VolumeOrder
 from console.recovery.places import Places
+from console.schedulers.nodes import CONNECTED
 from console.servers.power import ASLEEP, why_not_stop
 from console.snapshots.actions import why_no_snapshot
 from console.words import counted, size_of, some_of

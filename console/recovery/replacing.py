@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from console.maintenance.agent_changes import MarkGone
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
@@ -17,6 +16,7 @@ from console.operations.turns import Failed, RemoteChange, Turn, WaitForSync, si
 from console.operations.watching import cluster_of, keep_watching, require_recent, require_sync
 from console.recovery.fencing import require_fenced
 from console.recovery.orders import AppOrder, Orders
+from console.schedulers.mesos.agent_changes import MarkGone
 from console.words import counted, some_of
 from console.workloads.derivation import refresh_apps
 from console.workloads.instances import lost_hosts, read_instances

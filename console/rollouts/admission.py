@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from console.errors import Conflict
 from console.history import audit
-from console.maintenance.agent_changes import CONNECTED
 from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.models.rollouts import Rollout, RolloutNode
@@ -19,6 +18,7 @@ from console.operations import lifecycle
 from console.operations.turns import Turn
 from console.rollouts import members
 from console.rollouts.conditions import Hindrance, app_hindrance, changing_apps, obstacles
+from console.schedulers.nodes import CONNECTED
 from console.workloads.budgets import Budgets
 from console.workloads.derivation import refresh_apps
 

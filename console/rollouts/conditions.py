@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from console.maintenance.agent_changes import CONNECTED
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.nodes import Node
@@ -12,6 +11,7 @@ from console.models.rollouts import Rollout
 from console.models.sources import Source
 from console.operations import lifecycle
 from console.rollouts.hooks import has_hook
+from console.schedulers.nodes import CONNECTED
 from console.workloads.budgets import Loss
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, mesos_client
 from console.mirror import schedule
 from console.models.apps import App
 from console.models.nodes import Node
@@ -18,10 +17,11 @@ from console.rollouts.conditions import app_hindrance, changing_apps, stale_sour
 from console.rollouts.hooks import CallHook
 from console.rollouts.progress import CHECK, DEACTIVATE, DRAIN, STAND_BACK, Baseline, Progress
 from console.rollouts.return_steps import AwaitApps, AwaitReady, PutBack, node_of
+from console.schedulers.nodes import CONNECTED, DrainTerms
+from console.schedulers.registry import scheduler_of
 from console.servers.power import RebootServer
 from console.workloads.budgets import Budgets, Loss
 from console.workloads.derivation import refresh_apps
-from providers.mesos import operator
 
 
 class _NotNow(Exception):
@@ -51,6 +51,7 @@ class _Work:
     def __init__(self, turn: Turn, member: RolloutNode) -> None:
         self.turn, self.member, self.rollout = turn, member, member.rollout
         self.cluster, self.progress = cluster_of(turn), Progress(turn.steps)
+        self.steps = scheduler_of(self.cluster).nodes
 
     @property
     def baseline(self) -> Baseline:
@@ -66,10 +67,12 @@ class _Work:
         if not self.member.action_done:
             if has_balancers and not self.progress.has_sent_drain:
                 for agent_id in in_service:
-                    self._perform(DEACTIVATE, Deactivate(turn, agent_id))
+                    change = self.steps.deactivate(turn, agent_id)
+                    change.key = f"{DEACTIVATE} {agent_id}"
+                    turn.perform(change)
                 turn.perform(LeaveBalancers(turn, self._require_running))
             for agent_id in turn.params["agents"]:
-                self._perform(DRAIN, Drain(turn, agent_id, guard=self._before_drain))
+                self.steps.drain(turn, agent_id, DrainTerms(self._before_drain, f"{DRAIN} {agent_id}"))
             if action == Rollout.Action.REBOOT:
                 said.append(turn.perform(RebootServer(turn, guard=self._before_action)))
             elif action == Rollout.Action.HOOK:
@@ -90,10 +93,9 @@ class _Work:
     def look_before(self, step: Step) -> str:
         """Store the `Baseline` in the step, once the node's apps are known to spare it."""
         losses = [] if self.member.action_done else self._require_spared(step)
-        client, agent_ids = mesos_client(self.turn), self.turn.params["agents"]
-        agents = [operator.read_agent(client, agent_id) for agent_id in agent_ids]
+        agents = [self.steps.look(self.turn, agent_id) for agent_id in self.turn.params["agents"]]
         if any(agent is None or agent.state not in CONNECTED for agent in agents):
-            raise Failed(f"Mesos has no contact with {self.member}, which was left alone.")
+            raise Failed(f"{self.cluster.words.scheduler} has no contact with {self.member}, which was left alone.")
         in_service = [each.agent_id for each in agents if each and (each.state == "active" or self.member.left_out)]
         baseline = self._earlier_baseline() or Baseline([], {}, {}, [])
         baseline.in_service = in_service
@@ -104,10 +106,6 @@ class _Work:
         if accepted := [str(loss) for loss in losses if loss.below_minimum]:
             return f"{' '.join(accepted[:5])} That downtime was accepted."
         return "No app would go below its minimum."
-
-    def _perform(self, name: str, change: Deactivate | Drain) -> None:
-        change.key = f"{name} {change.agent_id}"
-        self.turn.perform(change)
 
     def _earlier_baseline(self) -> Baseline | None:
         """Another try answers for the apps that the last one disturbed, though they have left the node."""
@@ -180,13 +178,9 @@ class _Work:
         if node.agents.filter(gone_at=None, state__in=CONNECTED).exclude(agent_id__in=agent_ids).exists():
             raise Failed(f"{node} has joined Mesos under a new agent id, and may be running tasks.")
         for agent_id in agent_ids:
-            agent = operator.read_agent(mesos_client(self.turn), agent_id)
-            if agent and agent.state == "awaited":
-                raise Wait("Mesos has a new leader, which has not heard from the agent yet.")
-            if agent is None or agent.state != "drained":
-                raise Failed(f"Mesos no longer has {node} as drained, so it may be running tasks.")
+            agent = self.steps.require_drained(self.turn, agent_id)
             if self.rollout.action == Rollout.Action.REBOOT:
-                baseline.registered[agent_id] = agent.reregistered_at
+                baseline.registered[agent_id] = agent.boot
         baseline.store(self.turn.stored_step(CHECK))
 
 

@@ -23,8 +23,8 @@ class Baseline(msgspec.Struct):
     here: dict[int, int]
     """How many of those were on this node."""
     routes: list[int]
-    registered: dict[str, float | None] = {}
-    """When each agent had last registered again, by Mesos's clock, as its server was about to be rebooted."""
+    registered: dict[str, float | str | None] = {}
+    """Each agent's `LiveAgent.boot` as its server was about to be rebooted."""
 
     def store(self, step: Step) -> None:
         step.reference = msgspec.json.encode(self).decode()

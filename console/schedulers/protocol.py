@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from console.schedulers.nodes import NodeSteps
+
 
 @dataclass(frozen=True)
 class Scheduler:
     name: str
+    nodes: NodeSteps

@@ -32,7 +32,7 @@ MOVED = {
     "console.nodes.plan": "console.nodes.planning",
     "console.nodes.whereabouts": "console.nodes.lost_tasks",
     "console.notes": "console.history.notes",
-    "console.operations.agent_changes": "console.maintenance.agent_changes",
+    "console.operations.agent_changes": "console.schedulers.mesos.agent_changes",
     "console.operations.attaching": "console.volumes.attaching",
     "console.operations.cloud_calls": "console.volumes.cloud_calls",
     "console.operations.creating": "console.volumes.creating",

@@ -13,13 +13,13 @@ from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, RemoteChange, Turn, Underway, Wait
 from console.operations.watching import cluster_of
+from console.schedulers.nodes import CONNECTED
 from console.words import counted, sentence
 from providers.errors import ProviderError
 from providers.mesos import operator, records
 from providers.mesos.agent import count_tasks
 from providers.mesos.client import MesosClient
 
-CONNECTED = ("active", "deactivated", "draining", "drained")
 CALLS_PER_TURN = 3
 
 
