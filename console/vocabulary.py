@@ -31,6 +31,8 @@ class Vocabulary:
     kill: str = "kill"
     states: Mapping[str, str] = field(default_factory=dict)
     """Its own word for a stored state of a task or an agent, where that differs."""
+    lost_agent: Mapping[str, str] = field(default_factory=dict)
+    """Why a node is not ready, by its agent's state, where other words than Mesos's are needed."""
     phrases: Mapping[str, str] = field(default_factory=dict)
     """What `say` puts in place of each of Mesos's words."""
 
@@ -85,6 +87,11 @@ _KUBERNETES = Vocabulary(
         "active": "ready",
         "deactivated": "cordoned",
         "disconnected": "not ready",
+    },
+    lost_agent={
+        "disconnected": "Its kubelet reports that it is not ready.",
+        "unreachable": "Kubernetes does not hear from its kubelet.",
+        "gone": "Kubernetes no longer has this node.",
     },
     phrases={
         "mesos": "Kubernetes",

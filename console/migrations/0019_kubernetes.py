@@ -110,6 +110,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="agent",
+            name="state_reason",
+            field=models.CharField(blank=True, max_length=255),
+        ),
+        migrations.AddField(
+            model_name="agent",
             name="taints",
             field=models.JSONField(default=list),
         ),
@@ -264,6 +269,20 @@ class Migration(migrations.Migration):
             model_name="task",
             name="uid",
             field=models.CharField(blank=True, max_length=64),
+        ),
+        migrations.AlterField(
+            model_name="agent",
+            name="gone_reason",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("marked_gone", "An operator marked it gone"),
+                    ("replaced", "Its host came back under a new agent id"),
+                    ("removed", "Mesos neither lists it nor counts it as unreachable"),
+                    ("deleted", "Its node was deleted from Kubernetes"),
+                ],
+                max_length=16,
+            ),
         ),
         migrations.AlterField(
             model_name="app",

@@ -132,8 +132,8 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
 
     @property
     def tasks_in_doubt(self) -> bool:
-        """Whether what runs may differ from the mirror: the data is stale, or a new leader is still recovering."""
-        return self.stale or self.recovering
+        """Whether what runs may differ from the mirror: it is stale or unread, or a new leader is still recovering."""
+        return self.stale or self.recovering or "pods" in self.unread_kinds
 
     @property
     def marathon_stale(self) -> bool:

@@ -48,6 +48,7 @@ class Agent(Tracked):
         MARKED_GONE = "marked_gone", "An operator marked it gone"
         REPLACED = "replaced", "Its host came back under a new agent id"
         REMOVED = "removed", "Mesos neither lists it nor counts it as unreachable"
+        DELETED = "deleted", "Its node was deleted from Kubernetes"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="agents", db_index=False)
     node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="agents")
@@ -58,6 +59,8 @@ class Agent(Tracked):
     port = models.PositiveIntegerField(null=True)
     state = models.CharField(max_length=16, choices=State)
     state_since = models.DateTimeField(null=True)
+    # What a Kubernetes node's Ready condition says, while that does not hold.
+    state_reason = models.CharField(max_length=255, blank=True)
     version = models.CharField(max_length=255, blank=True)
     region = models.CharField(max_length=255, blank=True)
     zone = models.CharField(max_length=255, blank=True)

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+from console.schedulers.follow import Follow
+from console.schedulers.mirror import Mirror
 from console.schedulers.nodes import NodeSteps
 
 
 @dataclass(frozen=True)
 class Scheduler:
     name: str
+    mirror: Mirror
+    follow: Follow | None
     nodes: NodeSteps

@@ -1,20 +1,28 @@
 """The schedulers that there are. Code above this package asks for a cluster's, and never which it is."""
 
 from console.models.clusters import Cluster
+from console.schedulers.kubernetes import mirror as kubernetes_mirror
+from console.schedulers.mesos import mirror as mesos_mirror
 from console.schedulers.mesos.nodes import MesosNodes
 from console.schedulers.protocol import Scheduler
 
 SCHEDULERS = {
     "mesos": Scheduler(
         name="mesos",
+        mirror=mesos_mirror.mirror,
+        follow=mesos_mirror.FOLLOW,
         nodes=MesosNodes(),
     ),
     "kubernetes": Scheduler(
         name="kubernetes",
+        mirror=kubernetes_mirror.mirror,
+        follow=kubernetes_mirror.FOLLOW,
         nodes=MesosNodes(),
     ),
     "none": Scheduler(
         name="none",
+        mirror=mesos_mirror.mirror,
+        follow=None,
         nodes=MesosNodes(),
     ),
 }

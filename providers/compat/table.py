@@ -57,6 +57,7 @@ MOVED = {
     "console.subjects": "console.history.subjects",
     "console.sync": "console.mirror",
     "console.sync.derive": "console.refresh.derive",
+    "console.sync.mesos.streaming": "console.refresh.streaming",
     "console.sync.runner": "console.refresh.runner",
     "console.tokens": "console.accounts.tokens",
     "console.validation": "console.db.validation",

@@ -11,6 +11,7 @@ from msgspec import Raw, field
 from providers.kubernetes.client import KubernetesClient, Stream
 from providers.kubernetes.errors import Uncertain, error_of
 from providers.kubernetes.wire import Identity, Object, Wire
+from providers.text import clean
 
 W = TypeVar("W", bound=Object)
 T = TypeVar("T")
@@ -65,6 +66,17 @@ class _Named(Wire, frozen=True):
 class _Event(Wire, frozen=True):
     type: str
     object: Raw
+
+
+class _Version(Wire, frozen=True):
+    git_version: str
+
+
+def server_version(client: KubernetesClient) -> str:
+    try:
+        return clean(msgspec.json.decode(client.request("GET", "/version"), type=_Version).git_version)
+    except _MALFORMED:
+        raise Uncertain("the reply names no version; is this a Kubernetes API server?") from None
 
 
 def pages(client: KubernetesClient, resource: Resource[W]) -> Iterator[Page[W]]:

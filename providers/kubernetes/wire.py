@@ -42,6 +42,7 @@ class Meta(Identity, frozen=True):
     generation: int = 0
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int = 0
     labels: dict[str, str] | None = None
     annotations: Annotations | None = None
     owner_references: tuple[Owner, ...] | None = None
@@ -58,3 +59,23 @@ class Object(Wire, frozen=True):
     """Each kind's struct adds its `spec` and `status` to this."""
 
     metadata: Meta
+
+
+class Condition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+def condition(conditions: tuple[Condition, ...] | None, name: str) -> Condition | None:
+    for each in conditions or ():
+        if each.type == name:
+            return each
+    return None
+
+
+def holds(conditions: tuple[Condition, ...] | None, name: str) -> bool:
+    found = condition(conditions, name)
+    return found is not None and found.status == "True"

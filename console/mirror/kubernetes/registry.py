@@ -2,10 +2,16 @@
 
 from typing import Any
 
+from console.mirror.kubernetes import namespaces, nodes, owners, pods
 from console.mirror.kubernetes.kind import Kind
 
 KINDS: tuple[Kind[Any], ...] = (
     # Nodes and namespaces come first, since the others link to them.
+    nodes.KIND,
+    namespaces.KIND,
     # Then workloads and what goes with them. A pod's app is found through the kinds `replicasets` and `jobs`.
+    owners.REPLICA_SETS,
+    owners.JOBS,
     # Pods come last.
+    pods.KIND,
 )

@@ -8,6 +8,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import DatabaseError, connection
 from django.db.models import Q, QuerySet
@@ -15,13 +16,11 @@ from django.utils import timezone
 
 from console.errors import SettingError
 from console.history import changes
-from console.mirror.mesos.events import store_events
-from console.mirror.mesos.follower import Follower, News
-from console.models.clusters import Cluster
+from console.models.clusters import WITHOUT_SCHEDULER, Cluster
 from console.models.heartbeats import BEAT_EVERY, beat_heart
+from console.schedulers.follow import Follower
+from console.schedulers.registry import scheduler_of
 from providers.errors import ConfigError
-from providers.mesos.events import Subscribed
-from providers.text import clean
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ class Streams:
 
     def __init__(self) -> None:
         self._owner = uuid.uuid4().hex
-        self._inbox: queue.Queue[News] = queue.Queue(INBOX)
+        self._inbox: queue.Queue[Any] = queue.Queue(INBOX)
         self._followers: dict[int, Follower] = {}
         self._settings: dict[int, object] = {}
         self._poll_wanted_at: dict[int, datetime] = {}
@@ -84,16 +83,14 @@ class Streams:
     def _ours(self) -> QuerySet[Cluster]:
         return Cluster.objects.filter(stream_owner=self._owner)
 
-    def _store(self, pk: int, some: list[News]) -> None:
+    def _store(self, pk: int, some: list[Any]) -> None:
         with changes.writing():
             cluster = _followable().filter(pk=pk, stream_owner=self._owner).first()
             if cluster is None or _settings_of(cluster) != self._settings[pk]:
                 self._drop(pk)
                 return
-            if store_events(cluster, [news.event for news in some if news.event]):
+            if self._followers[pk].store(cluster, some):
                 self._poll_wanted_at[pk] = timezone.now()
-            if turns := [news for news in some if news.error or isinstance(news.event, Subscribed)]:
-                changes.update(cluster, stream_error=clean(turns[-1].error, 2000))
 
     def _tend(self) -> None:
         now = timezone.now()
@@ -110,15 +107,18 @@ class Streams:
             if pk not in ours or _settings_of(ours[pk]) != self._settings[pk]:
                 self._drop(pk)
         for pk, cluster in ours.items():
-            if pk not in self._followers:
+            if pk in self._followers:
+                self._followers[pk].tend(cluster)
+            else:
                 self._follow(cluster)
             if pk in self._poll_wanted_at and _poll_soon(cluster, self._poll_wanted_at[pk]):
                 del self._poll_wanted_at[pk]
 
     def _follow(self, cluster: Cluster) -> None:
         try:
-            self._followers[cluster.pk] = Follower(cluster.pk, cluster.client(), self._inbox)
-            self._settings[cluster.pk] = _settings_of(cluster)
+            if follow := scheduler_of(cluster).follow:
+                self._followers[cluster.pk] = follow.start(cluster, self._inbox)
+                self._settings[cluster.pk] = _settings_of(cluster)
         except (ConfigError, SettingError) as error:
             if cluster.stream_error != str(error):
                 changes.update(cluster, stream_error=str(error))
@@ -133,17 +133,12 @@ def _followable() -> QuerySet[Cluster]:
 
     They must have synced once, since events are changes to a state that has to be there first.
     """
-    return Cluster.objects.filter(streaming=True, paused=False, last_success__isnull=False).exclude(endpoint="")
+    return Cluster.objects.filter(streaming=True, paused=False, last_success__isnull=False).exclude(WITHOUT_SCHEDULER)
 
 
 def _settings_of(cluster: Cluster) -> object:
-    """A cluster's connection settings, as a value to compare to see whether they have changed.
-
-    The Mesos version is included, since an upgrade can bring a stream where there was none.
-    """
-    login = cluster.username, cluster.credentials, cluster.token_file
-    limits = cluster.timeout, cluster.detection_timeout
-    return cluster.endpoint, cluster.tls, cluster.ca_certificate, login, limits, cluster.mesos_version
+    follow = scheduler_of(cluster).follow
+    return follow, follow and follow.settings(cluster)
 
 
 def _poll_soon(cluster: Cluster, wanted_at: datetime) -> bool:
