@@ -9,14 +9,14 @@ from console.mirror import schedule
 from console.models.clusters import Cluster
 from console.models.mesos import Agent, Framework, MaintenanceWindow, PrunedTask, Task
 from console.sources.clusters import setup
-from console.sources.clusters.forms import ClusterForm, move_login_out_of_endpoint
+from console.sources.clusters.forms import ClusterForm, KubernetesForm, move_login_out_of_endpoint
 from console.web.reviewing import ReviewedForm
 from providers.mesos.records import TASK_STATES
 
 GONE = ("gone_at", admin.EmptyFieldListFilter)
 
 
-class _Form(ReviewedForm, ClusterForm):
+class _Form(ReviewedForm, ClusterForm, KubernetesForm):
     pass
 
 
@@ -24,11 +24,15 @@ class _Form(ReviewedForm, ClusterForm):
 class ClusterAdmin(ReviewedAdmin):
     form = _Form
     secrets = setup.SECRETS
-    list_display = ("name", "endpoint", "cloud", "leader", "paused", "last_success", "last_error")
+    list_display = ("name", "endpoint", "kubernetes_url", "cloud", "leader", "paused", "last_success", "last_error")
     list_filter = ("cloud", "paused", "recovering")
     list_select_related = ("cloud",)
-    search_fields = ("name", "endpoint", "mesos_name", "marathon_urls")
+    search_fields = ("name", "endpoint", "kubernetes_url", "mesos_name", "marathon_urls")
     actions = (sync_now, "try_connection")
+
+    def get_fields(self, request: HttpRequest, obj: Cluster | None = None) -> Any:
+        hidden = setup.settings_of_other_scheduler(obj) if obj and obj.has_scheduler else ()
+        return [name for name in super().get_fields(request, obj) if name not in hidden]
 
     def move_secrets(self, data: QueryDict) -> None:
         move_login_out_of_endpoint(data)

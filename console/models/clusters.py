@@ -117,6 +117,10 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
         return bool(self.endpoint or self.kubernetes_url)
 
     @property
+    def scheduler_address(self) -> str:
+        return self.kubernetes_url or self.endpoint
+
+    @property
     def words(self) -> Vocabulary:
         return VOCABULARIES[self.scheduler]
 

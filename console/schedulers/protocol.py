@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from console.schedulers.follow import Follow
 from console.schedulers.mirror import Mirror
 from console.schedulers.nodes import NodeSteps
+from console.schedulers.probe import Prober
 
 
 @dataclass(frozen=True)
@@ -12,4 +13,5 @@ class Scheduler:
     name: str
     mirror: Mirror
     follow: Follow | None
+    probe: Prober
     nodes: NodeSteps

@@ -2,8 +2,11 @@
 
 from console.models.clusters import Cluster
 from console.schedulers.kubernetes import mirror as kubernetes_mirror
+from console.schedulers.kubernetes.probe import ApiServerProber
 from console.schedulers.mesos import mirror as mesos_mirror
 from console.schedulers.mesos.nodes import MesosNodes
+from console.schedulers.mesos.probe import MasterProber
+from console.schedulers.probe import NothingToProbe
 from console.schedulers.protocol import Scheduler
 
 SCHEDULERS = {
@@ -11,18 +14,21 @@ SCHEDULERS = {
         name="mesos",
         mirror=mesos_mirror.mirror,
         follow=mesos_mirror.FOLLOW,
+        probe=MasterProber(),
         nodes=MesosNodes(),
     ),
     "kubernetes": Scheduler(
         name="kubernetes",
         mirror=kubernetes_mirror.mirror,
         follow=kubernetes_mirror.FOLLOW,
+        probe=ApiServerProber(),
         nodes=MesosNodes(),
     ),
     "none": Scheduler(
         name="none",
         mirror=mesos_mirror.mirror,
         follow=None,
+        probe=NothingToProbe(),
         nodes=MesosNodes(),
     ),
 }

@@ -4,9 +4,11 @@ import re
 import ssl
 import tempfile
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from providers.errors import ConfigError
 from providers.net.tls import trust
+from providers.net.urls import is_web_address
 from providers.textfile import read_text
 
 
@@ -38,8 +40,24 @@ class Connection:
         return context
 
 
-def is_token(text: str) -> bool:
-    return bool(re.fullmatch(r"[\w.~+/=:-]{1,16384}", text, re.ASCII))
+def parse_url(text: str) -> str:
+    """An API server's URL in its stored form. A path stays, since a proxy may serve several clusters."""
+    url = text.strip() if "://" in text else f"https://{text.strip()}"
+    if "@" in url:
+        raise ConfigError("the API server's URL cannot hold a login; give a token instead")
+    if not (url.isprintable() and is_web_address(url)) or re.search(r"[?#\\]", url):
+        raise ConfigError("the API server's URL must be like https://k8s.example:6443")
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def parse_token(text: str) -> str:
+    token = text.strip().removeprefix("Bearer ")
+    if not re.fullmatch(r"[\w.~+/=:-]{1,16384}", token, re.ASCII):
+        raise ConfigError("a token is one word of letters, digits and a few signs, with no space or line break")
+    if token.startswith("ZXlKaGJHY2"):  # how every ServiceAccount's token begins inside its Secret
+        raise ConfigError("the token is still in base64, as a Secret holds it; decode it with `base64 -d`")
+    return token
 
 
 def present_certificate(context: ssl.SSLContext, certificate: str, key: str) -> None:
@@ -62,9 +80,6 @@ def present_certificate(context: ssl.SSLContext, certificate: str, key: str) -> 
 
 def _read_token(path: str) -> str:
     try:
-        token = read_text(path).strip()
+        return parse_token(read_text(path))
     except ConfigError as error:
         raise ConfigError(f"the token file cannot be used: {error}") from None
-    if not is_token(token):
-        raise ConfigError(f"the token file {path} must hold one token and nothing else")
-    return token
