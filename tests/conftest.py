@@ -26,7 +26,10 @@ SHARED_BY = {
 def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`: tests that share a lab, or else a file, run in one process."""
     for item in items:
-        groups = (group for fixture, group in SHARED_BY.items() if fixture in item.fixturenames)
+        used = set(item.fixturenames)
+        if "any_kubernetes" in used and item.callspec.params["any_kubernetes"] == "kubernetes_lab":
+            used.add("running_kubernetes")
+        groups = (group for fixture, group in SHARED_BY.items() if fixture in used)
         item.add_marker(pytest.mark.xdist_group(next(groups, str(item.path.relative_to(item.config.rootpath)))))
 
 

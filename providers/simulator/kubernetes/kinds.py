@@ -87,3 +87,30 @@ def is_available(pod: Object) -> bool:
 
 def timestamp(seconds_from_now: float = 0) -> str:
     return datetime.fromtimestamp(datetime.now(UTC).timestamp() + seconds_from_now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def merged(old: Any, patch: Any) -> Any:
+    """A JSON merge patch's result. It shares what did not change, and alters neither argument."""
+    if not isinstance(patch, dict):
+        return patch
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = merged(new.get(key), value)
+    return new
+
+
+def controller_of(each: Object) -> Object:
+    """Its reference to the owner that controls it, or an empty one."""
+    return next((owner for owner in each["metadata"].get("ownerReferences", ()) if owner.get("controller")), {})
+
+
+def with_conditions(each: Object, *wanted: Object) -> list[Object]:
+    """Its conditions with these among them. One that says nothing new keeps its times."""
+    conditions = {old["type"]: old for old in each["status"].get("conditions", ())}
+    for new in wanted:
+        if not new.items() <= conditions.get(new["type"], {}).items():
+            conditions[new["type"]] = new | {"lastTransitionTime": timestamp()}
+    return list(conditions.values())

@@ -1,6 +1,7 @@
 """What a kubelet reports of its node and its pods. The lab's stand-in kubelets report the same."""
 
 import zlib
+from collections.abc import Mapping
 
 from providers.simulator.kubernetes.kinds import Object, timestamp
 
@@ -104,10 +105,27 @@ def volume_name(handle: str) -> str:
     return f"kubernetes.io/csi/{DRIVER}^{handle}"
 
 
-def log(container: str, previous: bool, tail: int = LOG_LINES) -> str:
-    """The log of NAMESPACE/POD/CONTAINER."""
-    numbers = range(max(0, LOG_LINES - tail) + 1, LOG_LINES + 1)
-    return "".join(f"{container} {'previous' if previous else 'current'} run, line {number}\n" for number in numbers)
+def why_no_log(pod: Object, container: str, query: Mapping[str, str]) -> str:
+    statuses = [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
+    status = next((each for each in statuses if each["name"] == container), {})
+    named = f'container "{container}" in pod "{pod["metadata"]["name"]}"'
+    if status.get("lastState"):
+        return ""
+    if query.get("previous") == "true":
+        return f"previous terminated {named} not found"
+    waiting = status["state"].get("waiting") if status else {"reason": "ContainerCreating"}
+    return f"{named} is waiting to start: {waiting['reason']}" if waiting else ""
+
+
+def log(container: str, query: Mapping[str, str], written: str | None = None) -> bytes:
+    """The part that was asked for of the log of NAMESPACE/POD/CONTAINER, by default numbered lines."""
+    run = "previous" if query.get("previous") == "true" else "current"
+    if written is None:
+        written = "".join(f"{container} {run} run, line {number + 1}\n" for number in range(LOG_LINES))
+    lines = written.encode().splitlines(keepends=True)
+    lines = lines[max(0, len(lines) - int(query.get("tailLines", len(lines)))) :]
+    stamp = f"{timestamp()[:-1]}.000000000Z ".encode() if query.get("timestamps") == "true" else b""
+    return b"".join(stamp + line for line in lines)[: int(query.get("limitBytes", 2**40))]
 
 
 def _container(container: Object, state: str, ready: bool, started: str) -> Object:

@@ -85,5 +85,8 @@ class Kubelets:
             return None
         if not request.path.startswith("/containerLogs/"):
             return Reply(404)
-        previous, tail = request.query.get("previous") == "true", request.query.get("tailLines", reports.LOG_LINES)
-        return Reply(200, reports.log(request.path.removeprefix("/containerLogs/"), previous, int(tail)).encode())
+        path = request.path.removeprefix("/containerLogs/")
+        pod, _, container = path.rpartition("/")
+        if why := reports.why_no_log(self.lab.get("pods", pod), container, request.query):
+            return Reply(400, why.encode())
+        return Reply(200, reports.log(path, request.query), {"Content-Type": "text/plain"})
