@@ -2,9 +2,11 @@ import gc
 import pkgutil
 
 import pytest
+from django.conf import settings as django_settings
 from hypothesis import HealthCheck, settings
 
 from tests import fixtures
+from tests.empty_database import copy_empty_database
 
 pytest_plugins = [module.name for module in pkgutil.iter_modules(fixtures.__path__, "tests.fixtures.")]
 
@@ -20,6 +22,15 @@ SHARED_BY = {
     "demo": "browser",
     "running_kubernetes": "kubernetes-lab",
 }
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """On SQLite, start from a copy of a migrated database."""
+    database = django_settings.DATABASES["default"]
+    if is_sqlite := "sqlite" in database["ENGINE"]:
+        copy_empty_database(database["TEST"]["NAME"])
+    return is_sqlite
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,15 +10,17 @@ from pathlib import Path
 import psutil
 import requests
 
+from tests.empty_database import copy_empty_database
 from tests.waiting import until
 
 PROGRAM = Path(sys.executable).with_name("moorage")
 
 
 class Product:
-    """One installation, with a home of its own."""
+    """One installation, with a home of its own. With `migrated`, its SQLite database need not be made first."""
 
-    def __init__(self, home, program=PROGRAM, **settings):
+    def __init__(self, home, program=PROGRAM, migrated=False, **settings):
+        self.migrated = migrated
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.program = program
@@ -28,7 +30,14 @@ class Product:
         self.log_path = self.home.with_name(f"{self.home.name}.log")
         self.process = self.url = self.password = None
 
+    def _provide_database(self, arguments):
+        folder = self.home / "demo" if "--demo" in arguments else self.home
+        if self.migrated and not self.env.get("MOORAGE_DATABASE_URL") and not (folder / "moorage.sqlite3").exists():
+            folder.mkdir(mode=0o700, exist_ok=True)
+            copy_empty_database(folder / "moorage.sqlite3")
+
     def run(self, *arguments, stdin=""):
+        self._provide_database(arguments)
         command = [self.program, *map(str, arguments)]
         return subprocess.run(
             command, env=self.env, cwd=self.home, input=stdin, capture_output=True, text=True, timeout=400
@@ -48,6 +57,7 @@ class Product:
 
     def up(self, *arguments, bind="127.0.0.1:0"):
         """Start the whole stack. If it makes the user `admin`, `password` is that user's."""
+        self._provide_database(arguments)
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
                 [self.program, "up", "--bind", bind, *arguments],

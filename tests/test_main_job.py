@@ -8,6 +8,7 @@ from tests.browsing import sign_in
 pytestmark = pytest.mark.real
 
 
+@pytest.mark.empty_home
 def test_add_both_see_a_task_then_attach_and_detach_a_volume(mesos_lab, openstack_lab, product, page):
     volume_id = openstack_lab.add_volume("browser-data")
     product.up()

@@ -23,7 +23,7 @@ def console(tmp_path_factory):
         agent = mesos.add_agent()
         for app in ("shop", "blog"):
             mesos.launch(app, agent)
-        product = Product(tmp_path_factory.mktemp("forms") / "home")
+        product = Product(tmp_path_factory.mktemp("forms") / "home", migrated=True)
         product.must("cluster", "add", "east", mesos.url, "--domain", "example.test")
         try:
             product.up()

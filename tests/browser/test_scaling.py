@@ -15,7 +15,7 @@ def test_the_preview_follows_what_is_typed_so_that_one_click_confirms(mesos, mar
     web = marathon.add_app("/shop/web", instances=2)
     marathon.settle()
     marathon.settles_after_writes = True
-    product = Product(tmp_path / "home")
+    product = Product(tmp_path / "home", migrated=True)
     product.must("cluster", "add", "east", mesos.url, "--domain", "example.test", "--marathon", marathon.url)
     try:
         product.up()

@@ -39,6 +39,7 @@ def test_the_migrations_describe_the_models():
 @pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("form", ["database", "backup"])
+@pytest.mark.empty_home
 def test_an_installation_opens_whole(release, form, product):
     saved = HERE / release
     shutil.copyfile(saved / "encryption.key", product.home / "encryption.key")
@@ -94,6 +95,7 @@ with time_machine.travel(max(timezone.now(), channel.next_look_at)) as clock:
 
 
 @pytest.mark.slow
+@pytest.mark.empty_home
 def test_a_channel_of_the_first_release_repeats_nothing_and_folds_and_closes_only_once_asked(product, webhook):
     saved = HERE / "1.0.0"
     shutil.copyfile(saved / "encryption.key", product.home / "encryption.key")

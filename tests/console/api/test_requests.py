@@ -127,7 +127,9 @@ def test_everything_that_discovery_lists_is_served(api):
     assert api.get("/api/ops.example.com/").json()["preferred_version"] == "v1"
     assert api.get("/api/ops.example.com/v1/").json()["resources"] == [resources["ops.example.com", "racks"]]
     for resource in resources.values():
-        assert "results" in api.get(resource["path"]).json()
+        reply = api.get(resource["path"] + "?q=web" * (resource["name"] == "search"))
+        assert reply.status_code == 200, resource["path"]
+        assert "list" not in resource["verbs"] or "results" in reply.json()
 
 
 def test_what_is_switched_off_is_404_and_unlisted_and_its_data_is_kept(api, cluster, settings):

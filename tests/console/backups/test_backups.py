@@ -109,6 +109,7 @@ def test_a_damaged_foreign_or_newer_file_is_refused_before_anything_is_touched(s
 
 
 @pytest.mark.real
+@pytest.mark.empty_home
 def test_an_installation_moves_to_postgresql_and_back_unchanged(product, postgres, demo_world, tmp_path):
     (config := tmp_path / "clouds.yaml").write_text(demo_world.cloud.clouds_yaml())
     product.must("cloud", "add", "dfw", "--config", config)

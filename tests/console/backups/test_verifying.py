@@ -116,6 +116,7 @@ def test_a_whole_file_with_no_checksum_fails_if_it_does_not_restore(db, tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.empty_home
 def test_a_database_that_awaits_its_upgrade_is_backed_up_and_audited(product, tmp_path):
     database = product.home / "moorage.sqlite3"
     database.write_bytes(gzip.decompress((RELEASE_1 / "moorage.sqlite3.gz").read_bytes()))

@@ -23,6 +23,7 @@ def survivors(processes):
 
 
 @pytest.mark.real
+@pytest.mark.empty_home
 def test_the_first_run_makes_private_keys_and_an_admin_then_stops_cleanly(product):
     product.up()
     signed_in_session(product.url, product.password)

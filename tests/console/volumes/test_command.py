@@ -75,6 +75,7 @@ def test_ctrl_c_cancels_only_what_has_not_acted_and_only_here(site, moorage, mon
         raise KeyboardInterrupt
 
     site.free.status = status
+    site.simulated.misbehave("attach", "stick")  # so that there is always a wait to interrupt
     monkeypatch.setattr("console.operations.engine.time", SimpleNamespace(sleep=interrupt))
     with pytest.raises(Refused, match="goes on" if place else words) as caught:
         moorage("volume attach free b")
