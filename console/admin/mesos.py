@@ -2,9 +2,10 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from console.admin.base import ReadOnlyAdmin, ReviewedAdmin, admin_actor, for_each, sync_now
+from console.admin.volumes import to_preview
 from console.mirror import schedule
 from console.models.clusters import Cluster
 from console.models.mesos import Agent, Framework, MaintenanceWindow, PrunedTask, Task
@@ -90,6 +91,15 @@ class TaskAdmin(ReadOnlyAdmin):
     list_filter = ("cluster", TaskStateFilter, "healthy", GONE)
     list_select_related = ("cluster", "node")
     search_fields = ("task_id", "name")
+    actions = ("kill", "read_log")
+
+    @admin.action(description="Kill or evict")
+    def kill(self, request: HttpRequest, chosen: QuerySet[Task]) -> HttpResponse:
+        return to_preview("task-kill", chosen)
+
+    @admin.action(description="Read the log")
+    def read_log(self, request: HttpRequest, chosen: QuerySet[Task]) -> HttpResponse:
+        return to_preview("task-log", chosen)
 
 
 @admin.register(MaintenanceWindow)

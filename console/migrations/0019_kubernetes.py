@@ -130,6 +130,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="appdefinition",
+            name="deletes_claims",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
             name="is_job",
             field=models.BooleanField(default=False),
         ),
@@ -142,6 +147,11 @@ class Migration(migrations.Migration):
             model_name="appdefinition",
             name="other_rules",
             field=console.models.base.JSONText(default=list),
+        ),
+        migrations.AddField(
+            model_name="appdefinition",
+            name="partition",
+            field=models.PositiveIntegerField(default=0),
         ),
         migrations.AddField(
             model_name="appdefinition",

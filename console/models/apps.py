@@ -186,6 +186,9 @@ class AppDefinition(models.Model):
     paused = models.BooleanField(default=False)
     # RollingUpdate, Recreate or OnDelete.
     update_strategy = models.CharField(max_length=32, blank=True)
+    # A StatefulSet's pods below this number keep their template, and whether scaling down deletes a pod's claims.
+    partition = models.PositiveIntegerField(default=0)
+    deletes_claims = models.BooleanField(default=False)
     # The HorizontalPodAutoscaler that sets its count, as {"name": ..., "least": ..., "most": ...}.
     autoscaler = JSONText(null=True)
     # The labels that it gives its pods, as {key: value}.

@@ -87,6 +87,8 @@ DEEDS = {
     "failed sign-in": "failed to sign in as {it}",
     "read file": "read a file of {it}",
     "download file": "downloaded a file of {it}",
+    "read log": "read the log of {it}",
+    "download log": "downloaded the log of {it}",
     "read console log": "read the console log of {it}",
     "create token": "created {it}",
     "revoke token": "revoked {it}",

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from console.schedulers.apps import AppSteps
 from console.schedulers.follow import Follow
+from console.schedulers.logs import Logs
 from console.schedulers.mirror import Mirror
 from console.schedulers.nodes import NodeSteps
 from console.schedulers.probe import Prober
@@ -14,4 +16,6 @@ class Scheduler:
     mirror: Mirror
     follow: Follow | None
     probe: Prober
+    apps: AppSteps
+    logs: Logs
     nodes: NodeSteps

@@ -2,8 +2,12 @@
 
 from console.models.clusters import Cluster
 from console.schedulers.kubernetes import mirror as kubernetes_mirror
+from console.schedulers.kubernetes.apps import KubernetesApps
+from console.schedulers.kubernetes.logs import PodLogs
 from console.schedulers.kubernetes.probe import ApiServerProber
 from console.schedulers.mesos import mirror as mesos_mirror
+from console.schedulers.mesos.apps import MarathonApps
+from console.schedulers.mesos.logs import SandboxLogs
 from console.schedulers.mesos.nodes import MesosNodes
 from console.schedulers.mesos.probe import MasterProber
 from console.schedulers.probe import NothingToProbe
@@ -15,6 +19,8 @@ SCHEDULERS = {
         mirror=mesos_mirror.mirror,
         follow=mesos_mirror.FOLLOW,
         probe=MasterProber(),
+        apps=MarathonApps(),
+        logs=SandboxLogs(),
         nodes=MesosNodes(),
     ),
     "kubernetes": Scheduler(
@@ -22,6 +28,8 @@ SCHEDULERS = {
         mirror=kubernetes_mirror.mirror,
         follow=kubernetes_mirror.FOLLOW,
         probe=ApiServerProber(),
+        apps=KubernetesApps(),
+        logs=PodLogs(),
         nodes=MesosNodes(),
     ),
     "none": Scheduler(
@@ -29,6 +37,8 @@ SCHEDULERS = {
         mirror=mesos_mirror.mirror,
         follow=None,
         probe=NothingToProbe(),
+        apps=MarathonApps(),
+        logs=SandboxLogs(),
         nodes=MesosNodes(),
     ),
 }

@@ -87,6 +87,8 @@ MOVED = {
     "console.api.watch.stream:Places": "console.api.watch.stream:WatchSlots",
     "console.clouds.setup:remove_cloud": "console.compat:remove_cloud",
     "console.clusters.removal:remove_cluster": "console.compat:remove_cluster",
+    "console.clusters.sandboxes:REMEMBER_FOLDER_SECONDS": "console.schedulers.mesos.logs:REMEMBER_FOLDER_SECONDS",
+    "console.clusters.sandboxes:why_unavailable": "console.schedulers.mesos.logs:why_unavailable",
     "console.findings.engine:all_rules": "console.kinds.finding_rule:all_rules",
     "console.insight.apps:App": "console.compat:TaskGroup",
     "console.insight.apps:app_url": "console.models.mesos:app_url",

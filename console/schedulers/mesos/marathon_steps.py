@@ -11,8 +11,8 @@ from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, RemoteChange, Turn, Wait, since
 from console.operations.watching import ask_for_sync, cluster_of, keep_watching
-from console.scaling.outcomes import REQUEST, Baseline, Intent, ending_of
-from console.scaling.sightings import Sighting, sight
+from console.schedulers.mesos.app_outcomes import REQUEST, Baseline, Intent, ending_of
+from console.schedulers.sightings import Sighting, sight
 from console.words import some_of
 from providers.marathon.client import MarathonClient
 from providers.marathon.errors import Locked, MarathonError, Missing, Rejected, Unavailable, Uncertain

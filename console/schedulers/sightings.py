@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from console.models.apps import App
+from console.models.mesos import Task
 from console.models.operations import Step
 from console.operations.turns import Failed, Turn, Wait
 from console.operations.watching import ask_for_sync, cluster_of, is_followed
-from console.scaling.offers import is_in_reach
 from console.workloads.causes import causes_of
 from console.workloads.derivation import refresh_apps
 from console.workloads.instances import LostHosts, OpenTask, is_available, lost_hosts
+from providers.mesos.records import LIVE_STATES
 
 # More than this are a sync's to derive.
 _MOST_APPS = 100
@@ -34,13 +35,18 @@ class Sighting:
         return [cause.text for cause in causes_of(self.app.cluster, [self.app]).get(self.app.pk, [])]
 
 
+def is_in_reach(task: Task | OpenTask, lost: LostHosts) -> bool:
+    """Whether the scheduler can end an open task, and would hear of it."""
+    return task.state in LIVE_STATES and not lost.holds(task.node_id, task.agent_id)
+
+
 def sight(turn: Turn, step: Step, after: datetime) -> Sighting:
-    """The app's open tasks, as Mesos has had them at some time since `after`. It waits until that is known."""
+    """The app's open tasks, as the scheduler has had them at some time since `after`. It waits until that is known."""
     cluster = cluster_of(turn)
     if not (is_followed(cluster) or (cluster.last_success and cluster.last_success >= after)):
         ask_for_sync(cluster, step)
         raise Wait(
-            f"Waiting for a sync of {cluster}, to see the tasks. {cluster.last_error}".strip(),
+            f"Waiting for a sync of {cluster}, to see the {cluster.words.tasks}. {cluster.last_error}".strip(),
             "Find out why the cluster is not synced. Moorage carries on as soon as it is.",
         )
     refresh_apps(cluster, _MOST_APPS)
@@ -48,6 +54,10 @@ def sight(turn: Turn, step: Step, after: datetime) -> Sighting:
     if app is None:
         raise Failed("The app no longer exists.")
     return Sighting(app, app_tasks(app), lost_hosts(cluster.pk))
+
+
+def open_pks(app: App) -> set[int]:
+    return {task.pk for task in app_tasks(app)}
 
 
 def app_tasks(app: App) -> list[OpenTask]:

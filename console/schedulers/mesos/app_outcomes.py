@@ -1,4 +1,4 @@
-"""The steps that wait until an app's tasks show what was asked for. They are the same for every scheduler."""
+"""The steps that wait until an app's tasks show what Marathon was asked for."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, since
 from console.operations.watching import ask_for_sync, cluster_of, keep_watching
-from console.scaling.sightings import Sighting, sight
+from console.schedulers.sightings import Sighting, sight
 from console.words import counted
 from console.workloads.instances import OpenTask, count_instances, lost_hosts
 from providers.mesos.records import LIVE_STATES
