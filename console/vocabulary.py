@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from console.kubernetes_wording import OWN_WORDING
 from console.tones import PodStatus
 
 
@@ -29,12 +30,33 @@ class Vocabulary:
     unhealthy: str = "unhealthy"
     health_check: str = "health check"
     kill: str = "kill"
+    allocated: str = "allocated"
+    resources: str = "resources"
+    registered: str = "registered"
+    host: str = "agent"
+    hosts: str = "agents"
+    """What tasks are placed on."""
+    app_id: str = "id in Marathon"
+    # Each of these is blank where the scheduler has no such thing, and pages then leave it out.
+    role: str = "role"
+    leader: str = "leader"
+    restarts: str = ""
+    taints: str = ""
     states: Mapping[str, str] = field(default_factory=dict)
     """Its own word for a stored state of a task or an agent, where that differs."""
     lost_agent: Mapping[str, str] = field(default_factory=dict)
     """Why a node is not ready, by its agent's state, where other words than Mesos's are needed."""
     phrases: Mapping[str, str] = field(default_factory=dict)
     """What `say` puts in place of each of Mesos's words."""
+    wording: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By topic and key, its own sentences, where changing the nouns of Mesos's is not enough."""
+
+    def own(self, topic: str, key: str, otherwise: str) -> str:
+        return self.wording.get(topic, {}).get(key, otherwise)
+
+    def tell(self, pattern: str) -> str:
+        """One of the timeline's patterns, in these words."""
+        return self.own("timeline", pattern, self.say(pattern))
 
     def state(self, stored: str) -> str:
         return self.states.get(stored, stored)
@@ -76,6 +98,17 @@ _KUBERNETES = Vocabulary(
     unhealthy="not ready",
     health_check="readiness probe",
     kill="evict",
+    allocated="requested",
+    resources="requests",
+    registered="created",
+    host="node",
+    hosts="nodes",
+    app_id="workload",
+    role="",
+    leader="",
+    restarts="restarts",
+    taints="taints",
+    wording=OWN_WORDING,
     states={
         "TASK_STAGING": PodStatus("Pending"),
         "TASK_STARTING": PodStatus("Starting"),
@@ -114,6 +147,11 @@ _KUBERNETES = Vocabulary(
         "deactivated": "cordoned",
         "reactivate": "uncordon",
         "reactivated": "uncordoned",
+        # Filters, as their chips name them.
+        "task_id": "pod",
+        "agent_id": "kubelet",
+        "agent_state": "kubelet",
+        "framework_id": "namespace",
     },
 )
 # For what spans clusters of both kinds.
@@ -126,9 +164,13 @@ _BOTH = Vocabulary(
     an_agent="an agent or kubelet",
     framework="framework or namespace",
     frameworks="frameworks and namespaces",
+    host="node",
+    hosts="nodes",
+    restarts="restarts",
     phrases={
         "mesos": "the scheduler",
         "mesos agent": "agent or kubelet",
+        "a mesos agent": "an agent or kubelet",
         "task": "task or pod",
         "tasks": "tasks and pods",
         "agent": "agent or kubelet",
@@ -139,6 +181,8 @@ _BOTH = Vocabulary(
 )
 
 VOCABULARIES = {"mesos": _MESOS, "kubernetes": _KUBERNETES, "none": _MESOS}
+USUAL_WORDS = _MESOS
+"""For what belongs to no cluster."""
 
 
 def shared_words(schedulers: Iterable[str]) -> Vocabulary:

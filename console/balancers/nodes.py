@@ -41,6 +41,6 @@ def doubt_about(cluster: Cluster) -> str:
         return f"so much of {cluster.name} looks dead that its brake is on"
     if cluster.recovering:
         return f"{cluster.name} has a new leader"
-    if cluster.endpoint and cluster.stale:
+    if cluster.has_scheduler and cluster.stale:
         return f"what we know of {cluster.name} is out of date"
     return ""

@@ -83,6 +83,10 @@ CLUSTERS = Kind(
 )
 
 
+def _records(rows: list[list[Any]] | None, *names: str) -> list[dict[str, Any]]:
+    return [dict(zip(names, row, strict=True)) for row in rows or ()]
+
+
 def _attribute_text(text: str) -> str:
     """How the start of `key=value`, or of `key:value` as Mesos writes it, is spelt inside the stored JSON."""
     key, *value = (part.strip() for part in re.split("[=:]", text, maxsplit=1))
@@ -118,6 +122,9 @@ AGENTS = Kind(
         Field("registered_at", datetime, null=True),
         Field("gone_at", datetime, null=True),
         Field("gone_reason", null=True),
+        Field("provider_id", null=True),
+        Field("cordoned", bool),
+        Field("taints", list, get=lambda agent: _records(agent.taints, "key", "value", "effect")),
     ],
     filters=[
         contains("q", "hostname", "agent_id", "address"),
@@ -132,7 +139,7 @@ AGENTS = Kind(
     order=["hostname"],
     search=Search(
         ("hostname", "agent_id"),
-        lambda agent: (agent.state, agent.agent_id),
+        lambda agent: (agent.cluster.words.state(agent.state), agent.agent_id),
         addresses=("address",),
         source="cluster",
         rank=50,
@@ -166,8 +173,7 @@ FRAMEWORKS = Kind(
 
 
 def _statuses(task: Task) -> list[dict[str, Any]]:
-    names = ("state", "timestamp", "healthy", "reason", "message")
-    return [dict(zip(names, entry, strict=True)) for entry in task.statuses]
+    return _records(task.statuses, "state", "timestamp", "healthy", "reason", "message")
 
 
 def _in_states(name: str, states: tuple[str, ...], help_text: str) -> Filter:
@@ -228,11 +234,7 @@ TASKS = Kind(
         Field("message", null=True),
         Field("address", null=True),
         Field("addresses", list, get=lambda task: task.addresses),
-        Field(
-            "ports",
-            list,
-            get=lambda task: [dict(zip(("number", "name", "protocol"), port, strict=True)) for port in task.ports],
-        ),
+        Field("ports", list, get=lambda task: _records(task.ports, "number", "name", "protocol")),
         Field("labels", list, get=lambda task: [{"key": key, "value": value} for key, value in task.labels]),
         Field("statuses", list, get=_statuses),
         Field("image", null=True),
@@ -244,6 +246,13 @@ TASKS = Kind(
         Field("ended_at", datetime, null=True),
         Field("gone_at", datetime, null=True),
         Field("volumes", list),
+        Field("status", null=True),
+        Field("restarts", int),
+        Field("uid", null=True),
+        Field("controller", null=True),
+        Field("containers", list, get=lambda task: _records(task.containers, "name", "ready", "restarts", "state")),
+        Field("claims", list, get=lambda task: task.claims or []),
+        Field("empty_dirs", list, get=lambda task: task.empty_dirs or []),
     ],
     filters=[
         replace(_ID_OR_NAME, query=lambda text: narrowed_to(blocks_with(text)) & _ID_OR_NAME.query(text)),

@@ -90,7 +90,7 @@ NODES = Kind(
     order=("name",),
     search=Search(
         ("name",),
-        lambda node: (node.condition, node.address),
+        lambda node: (node.cluster.words.state(node.condition), node.address),
         addresses=("address", "external_address"),
         source="cluster",
         also=_by_short_or_full_name,

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -16,7 +17,7 @@ from console.models.marathon_settings import MARATHON_BOOKKEEPING, MarathonSetti
 from console.models.node_settings import NodeSettings
 from console.models.route_settings import RouteSettings
 from console.models.sources import Source
-from console.vocabulary import VOCABULARIES, Vocabulary
+from console.vocabulary import USUAL_WORDS, VOCABULARIES, Vocabulary, shared_words
 from providers.kubernetes import connection as kubernetes
 from providers.kubernetes.client import KubernetesClient
 from providers.mesos.client import MesosClient
@@ -181,3 +182,12 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
             body_limit=settings.MESOS_MAX_BODY_BYTES,
         )
         return KubernetesClient(connection)
+
+
+def words_of(cluster_id: int | None, clusters: Iterable[Cluster]) -> Vocabulary:
+    """The words of the one of these clusters that has this id."""
+    return next((each.words for each in clusters if each.pk == cluster_id), USUAL_WORDS)
+
+
+def words_of_all_clusters() -> Vocabulary:
+    return shared_words(each.scheduler for each in Cluster.objects.only("endpoint", "kubernetes_url"))

@@ -15,6 +15,8 @@ from providers.mesos.records import ENDED_STATES, LIVE_STATES
 from providers.mesos.values import host_and_port
 
 FAILED_STATES = ("TASK_FAILED", "TASK_ERROR", "TASK_LOST", "TASK_DROPPED", "TASK_GONE", "TASK_GONE_BY_OPERATOR")
+RESTARTED = Q(restarts__gt=0, ended_at=None, gone_at=None)
+"""The open tasks that have been restarted in place."""
 
 
 def label_text(label: str) -> str:
@@ -247,6 +249,7 @@ class Task(Tracked):
             models.Index(fields=["ended_at"], condition=Q(ended_at__isnull=False), name="task_ended"),
             models.Index(fields=["gone_at"], condition=Q(gone_at__isnull=False), name="task_gone"),
             models.Index(fields=["cluster"], condition=Q(odd=True), name="task_odd"),
+            models.Index(fields=["cluster"], condition=RESTARTED, name="task_restarted"),
             models.Index(
                 fields=["cluster", "app", "ended_at"], condition=Q(named_volumes__isnull=False), name="task_mounting"
             ),
@@ -270,6 +273,11 @@ class Task(Tracked):
     def shown_state(self) -> str:
         """Its state in its scheduler's own word."""
         return PodStatus(self.status) if self.status else self.state
+
+    @property
+    def seems_to_run(self) -> bool:
+        """Whether its shown state says only that it runs. A pod in CrashLoopBackOff is TASK_RUNNING too."""
+        return self.shown_state in ("TASK_RUNNING", "Running")
 
     @property
     def is_live(self) -> bool:

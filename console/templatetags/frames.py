@@ -20,6 +20,7 @@ from console.reports import timeline
 from console.reports.chain import chain_of
 from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.web import navigation
 from console.web.access import may_open
 from console.web.pulse import pulse_parts
@@ -55,7 +56,8 @@ def is_demo() -> bool:
 @register.inclusion_tag("parts/menu.html", takes_context=True)
 def menu(context: RequestContext) -> dict[str, Any]:
     sections = navigation.menu_for(getattr(context.request.user, "role", Role.VIEWER))
-    return {"sections": sections, "current": navigation.current_entry(context.request.path)}
+    words = switcher_of(context.request).chosen_words
+    return {"sections": sections, "current": navigation.current_entry(context.request.path), "words": words}
 
 
 @register.simple_tag(takes_context=True)
@@ -84,11 +86,12 @@ def sync_card(source: Source) -> dict[str, Any]:
 
 
 @register.inclusion_tag("parts/history_card.html")
-def history_card(subject: object) -> dict[str, Any]:
+def history_card(subject: object, switcher: Switcher | None = None) -> dict[str, Any]:
     if not isinstance(subject, Tracked):
         return {}
     selection = timeline.Selection(kind=subject.KIND, object_id=subject.pk)
-    return {"subject": subject, "entries": page_of_lines(selection, SHOWN_ENTRIES, own=True).lines}
+    page = page_of_lines(selection, SHOWN_ENTRIES, own=True, clusters=switcher.clusters if switcher else None)
+    return {"subject": subject, "entries": page.lines, "words": switcher.words if switcher else USUAL_WORDS}
 
 
 @register.inclusion_tag("parts/notes_card.html", takes_context=True)
@@ -122,8 +125,8 @@ def grants_card(context: RequestContext, person: User) -> dict[str, Any]:
 
 
 @register.inclusion_tag("parts/chain.html")
-def chain(subject: object) -> dict[str, Any]:
-    return {"stages": chain_of(subject)}
+def chain(subject: object, words: Vocabulary = USUAL_WORDS) -> dict[str, Any]:
+    return {"stages": chain_of(subject, words), "words": words}
 
 
 @register.filter

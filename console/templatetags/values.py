@@ -1,6 +1,7 @@
 """How single values look on every page. These tags are built in: templates need not load them."""
 
 import html
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from console.tones import tone_of, word_of, work_word
 from console.vocabulary import Vocabulary
-from console.words import amount, size_of, tally
+from console.words import amount, size_of, some_of, tally
 
 register = template.Library()
 register.filter(tally)
@@ -99,6 +100,11 @@ def meter(used: float | None, total: float | None) -> SafeString:
         min(max(share, 0), 100),
         share,
     )
+
+
+@register.filter
+def listed(names: Iterable[str]) -> str:
+    return some_of(sorted(names))
 
 
 @register.filter

@@ -48,5 +48,6 @@ def _context(shown: Sequence[Source]) -> dict[str, Any]:
         "more_sources": sources[NAMED_SOURCES:],
         "failing": [source for source in sources if source.last_error and not source.paused][:3],
         "recovering": [source for source in sources if getattr(source, "recovering", False)][:3],
+        "partly_read": [source for source in sources if getattr(source, "unread_kinds", None)][:3],
         "dead": {name: effect for name, effect in COMPONENTS.items() if name not in alive},
     }

@@ -109,15 +109,16 @@ def read_instances(cluster_id: int, names: Collection[str], lost: LostHosts) -> 
     return {key: _add_up(own, lost) for key, own in tasks.items()}
 
 
-def alike_tasks(tasks: QuerySet[Task], lost: LostHosts) -> "QuerySet[Task, tuple[Any, ...]]":
+def alike_tasks(tasks: QuerySet[Task], lost: LostHosts, *also: str) -> "QuerySet[Task, tuple[Any, ...]]":
     """Has the database add up the tasks that count alike.
 
     A row has an `OpenTask`'s columns after its key, then the newest key, then the tasks' nodes, such as "7,7,0".
+    Any columns in `also` keep tasks apart too, and come first.
     """
     # Where a task runs matters only in a pod, or on a lost host.
     in_pod = ~Q(pod_labels="")
     apart = in_pod | Q(node__in=lost.nodes) | Q(agent__in=lost.agents)
-    alike = ("framework_id", "app", "state", "healthy", "has_health_check")
+    alike = (*also, "framework_id", "app", "state", "healthy", "has_health_check")
     return (
         tasks.annotate(
             own_node=Case(When(apart, "node_id")),

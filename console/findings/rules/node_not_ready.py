@@ -66,7 +66,7 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
             message += " Mesos counts an unreachable agent that no sync has seen, which may be its own."
             has_worked = True
         if its_tasks:
-            message += f" It had {counted(len(its_tasks), 'task')}: {some_of(sorted(apps[node.pk]))}."
+            message += f" It had {counted(len(its_tasks), cluster.words.task)}: {some_of(sorted(apps[node.pk]))}."
         if its_volumes:
             message += f" It holds {counted(len(its_volumes), 'volume')}: {some_of([v.label for v in its_volumes])}."
         severity = Severity.HIGH if has_worked else Severity.MEDIUM if its_volumes else Severity.LOW

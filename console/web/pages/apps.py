@@ -50,11 +50,12 @@ def app_list(request: HttpRequest) -> HttpResponseBase:
     named = switcher_of(request).names
     present = present.filter(cluster__name__in=named) if named else present
     frameworks = present.order_by("name").values_list("name", flat=True).distinct()[: _MOST_FRAMEWORKS_OFFERED + 1]
+    label = switcher_of(request).words.framework.capitalize()
     controls = [
         Control("state", "State", _WORST_FIRST),
         Control("unwell", "Unwell", YES_NO),
         Control("at_risk", "At risk", YES_NO),
-        Control("framework", "Framework", frameworks if len(frameworks) <= _MOST_FRAMEWORKS_OFFERED else None),
+        Control("framework", label, frameworks if len(frameworks) <= _MOST_FRAMEWORKS_OFFERED else None),
         Control("node", "Node"),
         Control("job", "Jobs", [("", "shown too"), ("false", "hidden"), ("true", "only")]),
     ]
@@ -152,7 +153,7 @@ def _failures(app: App) -> dict[str, Any]:
         return {}
     return {
         "last_failure": last,
-        "by_reason": apps.failures_by_reason(failed),
+        "by_reason": apps.failures_by_reason(failed, app.cluster.words),
         "by_node": apps.failures_by_node(failed),
     }
 

@@ -16,7 +16,7 @@ from console.kinds.nodes import NODES, SOURCES
 from console.maintenance import node_actions
 from console.maintenance.local_data import RETIRE, data_at_risk
 from console.models.clouds import Server
-from console.models.mesos import Agent, MaintenanceWindow
+from console.models.mesos import MaintenanceWindow
 from console.models.nodes import Node
 from console.models.silences import active_silences
 from console.models.users import Role
@@ -28,7 +28,9 @@ from console.routes.impact import routes_that_used
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
 from console.web.lists import YES_NO, Control, list_page
+from console.web.pages.agents import agent_states
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 from console.words import counted
 from providers.net.hostnames import short_name
 
@@ -51,12 +53,13 @@ class RetireForm(forms.Form):
 
 @require_safe
 def node_list(request: HttpRequest) -> HttpResponseBase:
+    words = switcher_of(request).words
     controls = [
         Control("ready", "Ready", [*YES_NO, ("unknown", "Unknown")]),
-        Control("agent_state", "Agent", Agent.State.values),
+        Control("agent_state", words.agent.capitalize(), agent_states(words)),
         Control("has_server", "Server", YES_NO),
-        Control("has_kubelet", "Kubelet", YES_NO),
-        Control("source", "Source", SOURCES),
+        *([] if words.agent == "kubelet" else [Control("has_kubelet", "Kubelet", YES_NO)]),
+        Control("source", "Source", [(source, words.say(source)) for source in SOURCES]),
         Control("pattern", "Name regex"),
     ]
     return list_page(request, NODES, "nodes/list.html", controls)
