@@ -334,6 +334,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("origin", "ingress")), fields=["cluster", "service"], name="route_service"
             ),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("ended_at", None), ("gone_at", None), ("restarts__gt", 0)),
+                fields=["cluster"],
+                name="task_restarted",
+            ),
+        ),
         migrations.AddField(
             model_name="disruptionbudget",
             name="cluster",

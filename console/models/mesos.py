@@ -275,6 +275,11 @@ class Task(Tracked):
         return PodStatus(self.status) if self.status else self.state
 
     @property
+    def has_vanished(self) -> bool:
+        """Whether it went with no word of how. A deleted pod has gone too, but its status says so."""
+        return self.gone_at is not None and not self.status
+
+    @property
     def seems_to_run(self) -> bool:
         """Whether its shown state says only that it runs. A pod in CrashLoopBackOff is TASK_RUNNING too."""
         return self.shown_state in ("TASK_RUNNING", "Running")

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.nodes.node_plan import CONNECTED, NodePlan
+from console.vocabulary import VOCABULARIES
 
 TRUE, FALSE, UNKNOWN = Node.Ready.values
 STARTING = "It is new, and has not reported yet."
 NO_AGENT = "No Mesos agent has registered from it."
+NO_AGENT_IN_ANY_WORDS = sorted({words.say(NO_AGENT) for words in VOCABULARIES.values()})
 UNREAD = "The cluster's nodes cannot be read."
 HEARD = "It sends heartbeats."
 SILENT = "Its heartbeats have stopped."

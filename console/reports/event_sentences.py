@@ -17,7 +17,7 @@ from console.words import counted, some_of
 
 # What a new state brings with it, and so need not be listed after it.
 _STATE_COLUMNS = ("gone_at", "excluded", "state", "status", "attached_to")
-_FOLLOWING = (*_STATE_COLUMNS, "not_routed", "step", "task_state", "waiting_for", "backends", "last_ending")
+_FOLLOWING = (*_STATE_COLUMNS, "cordoned", "not_routed", "step", "task_state", "waiting_for", "backends", "last_ending")
 
 
 class Told(NamedTuple):

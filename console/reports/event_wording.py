@@ -54,6 +54,8 @@ WORDING = {
             "recovering": _either("{it} began to wait for its agents", "{it} stopped waiting for its agents"),
             "marathon_error": _either("The Marathon of {it} could not be read", "The Marathon of {it} answers again"),
             "brake_since": _either("The brake of {it} stopped retirements", "The brake of {it} was released"),
+            "unread_kinds": _either("Part of {it} cannot be read", "All of {it} can be read again"),
+            "kubernetes_version": _either("{it} runs Kubernetes {new}", "{it} has no known version"),
             "mesos_version": _always("{it} runs Mesos {new}"),
             "marathon_version": _either("{it} runs Marathon {new}", "{it} has no known Marathon"),
         },
@@ -113,10 +115,13 @@ WORDING = {
                 "drained": "{it} finished draining",
                 "gone": "{it} left its cluster",
             },
+            "cordoned": _either("The node of {it} was cordoned", "The node of {it} was uncordoned"),
+            "taints": _always("The taints of {it} changed"),
+            "state_reason": _either("{it} has a new reason not to be ready", "{it} reports no trouble"),
             "reserved": _always("The reservations of {it} changed"),
             "attributes": _always("The attributes of {it} changed"),
         },
-        asides="reserved",
+        asides="reserved state_reason",
         bookkeeping="cluster_id node_id has_kubelet",
     ),
     "frameworks": Wording(
@@ -173,6 +178,8 @@ WORDING = {
                 "TASK_GONE_BY_OPERATOR": "{it} went with an agent that was marked gone",
                 "TASK_UNKNOWN": "{it} is unknown to Mesos",
             },
+            "restarts": _always("The restarts of {it} went from {old} to {new}"),
+            "status": _always("The status of {it} is now {new}"),
             "healthy": _either("{it} passed its health check", "{it} is not passing its health check"),
             "not_routed": _either("{it} is left out of its route ({new})", "{it} is no longer left out of its route"),
             "volumes": _either("{it} now mounts {new}", "{it} no longer mounts a volume"),
@@ -180,7 +187,7 @@ WORDING = {
         },
         bookkeeping="cluster_id framework_id agent_id node_id mesos_agent_id executor_id pod_labels has_health_check "
         "more_addresses docker_address mesos_address bridged ports port_traits port_mappings host_ports secret_labels "
-        "statuses",
+        "statuses uid containers controller claims empty_dirs",
     ),
     "routes": Wording(
         phrases={

@@ -129,8 +129,7 @@ def _by_status(task: Task) -> str:
     if task.status == "Pending" and task.node is None:
         meaning = ", with no node"
     status = task.status if task.status in ("Pending", "Running", "Terminating") else f"in {task.status}"
-    # That of a back-off gives the delay, which grows with each restart.
-    said = "" if task.status.endswith("CrashLoopBackOff") else task.message[:300].rstrip(". ")
+    said = task.message[:300].rstrip(". ")
     return f"{status}{meaning}: {said}." if said else f"{status}{meaning}."
 
 

@@ -77,16 +77,17 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
         pages = [loop.app.get_absolute_url() if loop.app else app_url(cluster.name, name) for loop in loops]
         # Earlier releases stored messages unmasked.
         said = mask_message(loops[0].failures[-1].message)[:300]
-        text = f"{name} keeps failing soon after it starts." + (f" Its last message: {said}" if said else "")
+        text = f"{name} keeps failing soon after it starts."
         if task_id := loops[0].failures[-1].restarted:
-            text += f" A container of the {cluster.words.task} {task_id} is restarted again and again."
+            text += f" Its {cluster.words.task} {task_id} is restarted again and again."
+        text += f" Its last message: {said}" if said else ""
         links, clues = [Link(name, url) for url in dict.fromkeys(pages)], _clues(cluster, name, loops)
         yield Problem(cluster, Severity.HIGH, text, Link("See failures", pages[0]), links, name=name, clues=clues)
 
 
 def _restarting(cluster: Cluster) -> dict[tuple[int, str], list[_Failure]]:
     """The apps with a task that keeps being restarted in place, and so never ends."""
-    columns = ("pk", "framework", "app", "task_id", "restarts", "containers", "agent__state")
+    columns = ("pk", "framework", "app", "task_id", "restarts", "containers", "reason", "message", "agent__state")
     tasks = list(cluster.tasks.filter(RESTARTED).order_by("pk").values_list(*columns, named=True))
     if not tasks:
         return {}
@@ -108,7 +109,8 @@ def _restarting(cluster: Cluster) -> dict[tuple[int, str], list[_Failure]]:
         waits = [name for name, _, _, state in task.containers or () if state == "CrashLoopBackOff"]
         backs_off = waits and task.restarts + 1 >= FAILURES
         if backs_off or lately[task.pk] >= (1 if task.app in known else FAILURES):
-            found.setdefault((task.framework, task.app), [_Failure(now, "", task.task_id)] * FAILURES)
+            said = f"{task.reason}: {task.message}" if task.reason else task.message
+            found.setdefault((task.framework, task.app), [_Failure(now, said, task.task_id)] * FAILURES)
     return found
 
 

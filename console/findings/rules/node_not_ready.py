@@ -15,7 +15,7 @@ from console.models.operations import Operation
 from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
 from console.nodes.node_plan import CONNECTED
-from console.nodes.readiness import NO_AGENT, STARTING
+from console.nodes.readiness import NO_AGENT_IN_ANY_WORDS, STARTING, UNREAD
 from console.words import counted, some_of
 
 
@@ -29,7 +29,7 @@ from console.words import counted, some_of
 def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     not_ready = cluster.nodes.filter(ready__in=(Node.Ready.FALSE, Node.Ready.UNKNOWN), gone_at=None)
     unseen = {agent.server.pk: agent for agent in unseen_agents(cluster) if agent.server}
-    judged = ~Q(ready_reason__in=("", STARTING)) & ~Q(ready="unknown", agent_state="awaited")
+    judged = ~Q(ready_reason__in=("", STARTING, UNREAD)) & ~Q(ready="unknown", agent_state="awaited")
     nodes = list(not_ready.filter(judged | Q(server__in=unseen)))
     if not nodes:
         return
@@ -74,7 +74,7 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         if recovery and recovery.state == Operation.State.SUCCEEDED:
             severity, message = Severity.LOW, f"It has been recovered, and is still out of service. {message}"
         remedy = _remedy(node, bool(its_volumes or its_tasks), recovery)
-        unread = stale(cluster) if node.ready_reason == NO_AGENT else []
+        unread = stale(cluster) if node.ready_reason in NO_AGENT_IN_ANY_WORDS else []
         reason = [suspect("zone_lost", node), suspect("nodes_lost", node), *unread]
         clues = Clues(
             reasons=[reason],

@@ -54,7 +54,6 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "object": agent,
         "meaning": agent.cluster.words.own("agent state", agent.state, MEANINGS.get(agent.state, "")),
-        "gone_because": agent.cluster.words.own("agent gone", agent.gone_reason, agent.get_gone_reason_display()),
         # As lists, since a template would take an attribute named "items" for the dictionary's own.
         "attributes": sorted(agent.attributes.items()),
         "reservations": sorted(agent.reserved.items()),

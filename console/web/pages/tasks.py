@@ -107,7 +107,10 @@ def _history(task: Task) -> list[dict[str, Any]]:
         entry for before, entry in zip(task.statuses, task.statuses[1:], strict=False) if not repeats(entry, before)
     ]
     if task.is_live and entries and entries[-1][0] not in LIVE_STATES:
-        entries.append([task.state, None, task.healthy, "", task.cluster.words.say("It came back with its agent.")])
+        entries.append([task.state, None, task.healthy, "", "It came back with its agent."])
+    if task.status:
+        # A pod's entries have its status of the time in place of a reason.
+        entries = [[PodStatus(status), at, healthy, "", message] for _, at, healthy, status, message in task.statuses]
     return [
         {"state": state, "at": moment(timestamp), "healthy": healthy, "reason": _words(reason), "message": message}
         for state, timestamp, healthy, reason, message in reversed(entries)
