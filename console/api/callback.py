@@ -42,7 +42,7 @@ class Callback(ApiView):
         "call, and no API token will do. The same answer may be sent again.",
         request=HookCallback,
         responses={200: HookCallbackTaken}
-        | {status: OpenApiResponse(Error, CODES[status]) for status in (400, 401, 409, 413, 415)},
+        | {status: OpenApiResponse(Error, CODES[status]) for status in (400, 401, 404, 409, 413, 415)},
         extensions={"x-role": "hook"},
     )
     def post(self, request: Request, pk: int) -> HttpResponseBase:

@@ -90,7 +90,7 @@ def record(
             **_sources(within or subject),
         )
     if subject and (recorded := _recorded.get()) is not None:
-        recorded.append((entry, type(subject)))
+        recorded.append((entry, subject._meta.model))
 
 
 def kept_detail(detail: str) -> str:

@@ -61,7 +61,7 @@ def test_a_quiet_page_asks_only_for_the_pulse_and_says_when_the_console_is_gone(
 def test_the_keyboard_alone_gets_from_the_overview_to_a_problem(home):
     home.keyboard.press("Tab")
     expect(home.get_by_role("link", name="Skip to content")).to_be_focused()
-    for key in ("Enter", "Tab", "Tab", "Tab"):
+    for key in ("Enter", "Tab", "Tab", "Tab", "Tab"):
         home.keyboard.press(key)
     subject = home.locator("#problems a.subject:focus").inner_text()
     home.keyboard.press("Enter")

@@ -86,7 +86,8 @@ def test_3_diagnose_a_volume_that_is_stuck_detaching(home):
     with within(home, clicks=1):
         problem(home, "Volume stuck").get_by_role("link", name="kafka-spill").click()
         shows(card(home, "Diagnosis"), "Nova says", "Cinder says", "detaching", "Safe next step")
-        shows(home.locator("main"), re.compile(r"4\d min"))
+        # It had been stuck for 40 minutes when the demo started, and the tests share one demo.
+        shows(home.locator("main"), re.compile(r"Detaching since\s*([4-9]\d min|\d h)"))
 
 
 def test_4_see_what_is_behind_a_host_name(home):
