@@ -24,7 +24,7 @@ _WORDS = {
         doubtful, partly doubtful, unrouted, left out, published, ignored, clash, disputed, shared,
         gets the request instead, not yet a member, not yet removed, ambiguous, in doubt, match in doubt,
         not known yet, not fully checked, only after downtime, certificates not checked, no longer an admin,
-        nearly full, merge, unlink, readdress, exclude, retire, cordoned, schedulinggated
+        no room, nearly full, merge, unlink, readdress, exclude, retire, cordoned, schedulinggated
     """,
     # Broken, or about to be.
     "bad": """

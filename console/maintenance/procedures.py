@@ -5,6 +5,7 @@ from functools import partial
 
 from django.utils import timezone
 
+from console.maintenance.bringing_back import bring_back
 from console.maintenance.protection import PARAM, guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
@@ -51,7 +52,10 @@ def drain(turn: Turn) -> str:
 
 @procedure(holds=_node, effect="Mesos starts tasks on a reactivated node again.")
 def reactivate(turn: Turn) -> str:
-    return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.reactivate(turn, agent_id)))
+    def put_back() -> str:
+        return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.reactivate(turn, agent_id)))
+
+    return bring_back(turn, put_back)
 
 
 @procedure(
@@ -104,7 +108,7 @@ def _resync(operation: Operation) -> None:
     holds=_server, ended=_resync, effect="The cloud powers the server on. What ran there before does not resume."
 )
 def start(turn: Turn) -> str:
-    return turn.perform(power.StartServer(turn))
+    return bring_back(turn, lambda: turn.perform(power.StartServer(turn)))
 
 
 @procedure(
@@ -126,7 +130,8 @@ def stop(turn: Turn) -> str:
     holds=_server_and_node, ended=_resync, effect="The cloud reboots the server, which ends all that runs there."
 )
 def reboot(turn: Turn) -> str:
-    return turn.perform(power.RebootServer(turn, turn.params["hard"], partial(_guard_server, turn)))
+    change = power.RebootServer(turn, turn.params["hard"], partial(_guard_server, turn))
+    return bring_back(turn, lambda: turn.perform(change))
 
 
 def _guard_server(turn: Turn, step: Step) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q
 
-from console.maintenance import actions, protection, server_actions
+from console.maintenance import actions, bringing_back, protection, server_actions
 from console.maintenance.local_data import DataAtRisk, data_at_risk
 from console.models.clouds import Attachment, Server
 from console.models.nodes import Node
@@ -82,6 +82,8 @@ def _of_the_server(server: Server) -> list[str]:
 
 def _of_the_node(action: str, node: Node) -> list[str]:
     said = [f"{node} may not be this server. {node.match_doubt}"] if node.match_doubt else []
+    if action != Kind.STOP and (unmarking := bringing_back.what_happens(node)):
+        said.append(unmarking)
     if action != Kind.STOP and node.agent_state in ("deactivated", "draining", "drained"):
         said.append(f"{node} is {node.agent_state}, and takes no tasks until somebody reactivates it.")
     elif action != Kind.START and node.from_mesos and actions.is_dead(node):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from console.schedulers.apps import AppSteps
+from console.schedulers.fencing import Fencing
 from console.schedulers.follow import Follow
 from console.schedulers.logs import Logs
 from console.schedulers.mirror import Mirror
@@ -19,3 +20,4 @@ class Scheduler:
     apps: AppSteps
     logs: Logs
     nodes: NodeSteps
+    fencing: Fencing

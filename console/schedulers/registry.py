@@ -3,10 +3,12 @@
 from console.models.clusters import Cluster
 from console.schedulers.kubernetes import mirror as kubernetes_mirror
 from console.schedulers.kubernetes.apps import KubernetesApps
+from console.schedulers.kubernetes.fencing import KubernetesFencing
 from console.schedulers.kubernetes.logs import PodLogs
 from console.schedulers.kubernetes.probe import ApiServerProber
 from console.schedulers.mesos import mirror as mesos_mirror
 from console.schedulers.mesos.apps import MarathonApps
+from console.schedulers.mesos.fencing import WITHOUT_MESOS, MesosFencing
 from console.schedulers.mesos.logs import SandboxLogs
 from console.schedulers.mesos.nodes import MesosNodes
 from console.schedulers.mesos.probe import MasterProber
@@ -21,6 +23,7 @@ SCHEDULERS = {
         probe=MasterProber(),
         apps=MarathonApps(),
         logs=SandboxLogs(),
+        fencing=MesosFencing(),
         nodes=MesosNodes(),
     ),
     "kubernetes": Scheduler(
@@ -30,6 +33,7 @@ SCHEDULERS = {
         probe=ApiServerProber(),
         apps=KubernetesApps(),
         logs=PodLogs(),
+        fencing=KubernetesFencing(),
         nodes=MesosNodes(),
     ),
     "none": Scheduler(
@@ -39,6 +43,7 @@ SCHEDULERS = {
         probe=NothingToProbe(),
         apps=MarathonApps(),
         logs=SandboxLogs(),
+        fencing=WITHOUT_MESOS,
         nodes=MesosNodes(),
     ),
 }

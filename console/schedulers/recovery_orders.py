@@ -19,6 +19,13 @@ class VolumeOrder(msgspec.Struct):
     needed_by: list[int] = []
     """The rows of the apps that cannot do without it."""
     why_left: str = ""
+    handle: str = ""
+    """What the scheduler calls a volume that it moves by itself. The recovery then only follows it, in the rest."""
+    has_left: bool = False
+    arrived_at: str = ""
+    """The node of the task that has it now, as the cloud confirms."""
+    news: str = ""
+    """Why it has not left, or not arrived."""
 
 
 class AppOrder(msgspec.Struct):
@@ -60,6 +67,8 @@ class Orders(msgspec.Struct):
     volumes: list[VolumeOrder]
     apps: list[AppOrder]
     routes: list[int]
+    lost_tasks: list[int] = []
+    """The rows of the tasks that `accept_data_loss` was said of."""
     attestation: Attestation | None = None
     outages: dict[int, Outage] | None = None
     """By an app's row. Set when the recovery ends, since the events that tell them expire."""
@@ -67,6 +76,15 @@ class Orders(msgspec.Struct):
     @property
     def leaving(self) -> list[VolumeOrder]:
         return [volume for volume in self.volumes if volume.leaves]
+
+    @property
+    def followed(self) -> list[VolumeOrder]:
+        return [volume for volume in self.leaving if volume.handle]
+
+    @property
+    def freed(self) -> list[VolumeOrder]:
+        """Those that the recovery itself takes from the server."""
+        return [volume for volume in self.leaving if not volume.handle]
 
     def as_params(self) -> dict[str, Any]:
         return msgspec.json.decode(msgspec.json.encode(self), type=dict)
