@@ -1,5 +1,7 @@
 """The mirror against a real control plane, and against what its kubectl prints."""
 
+import re
+
 import pytest
 from django.apps import apps
 
@@ -8,25 +10,22 @@ from console.models.mesos import Task
 from console.refresh.runner import sync_now
 from providers.simulator.kubernetes import manifests
 from tests.fixtures.mirrored_cluster import synced
-from tests.fixtures.mirrored_kubernetes import mirrored
+from tests.providers.kubernetes.pods import PRINTED
 
 pytestmark = pytest.mark.real
 
 
-def test_a_cluster_is_listed_and_then_followed(db, kubernetes_lab, streams):
+def test_a_cluster_is_listed_and_then_followed(kubernetes_lab, store_kubernetes, streams):
     lab = kubernetes_lab
     lab.seed()
-    cluster = mirrored(lab)
+    cluster = store_kubernetes(lab)
     synced(cluster)
-    assert [(node.name, node.condition) for node in cluster.nodes.order_by("name")] == [
-        (name, "ready") for name in lab.node_names
-    ]
+    assert {(node.name, node.condition) for node in cluster.nodes.all()} == {(name, "ready") for name in lab.node_names}
     assert set(cluster.tasks.values_list("app", "controller", "status", "healthy")) == {
         ("shop/web", "Deployment", "Running", True),
         ("shop/agent", "DaemonSet", "Running", True),
         ("shop/flaky", "Deployment", "CrashLoopBackOff", False),
     }
-    assert sum(agent.used_cpus for agent in cluster.agents.all()) == 7 * 0.25
 
     streams.until(lambda: Cluster.objects.get().live)
     old = cluster.tasks.filter(app="shop/web").first()
@@ -41,15 +40,50 @@ def test_a_cluster_is_listed_and_then_followed(db, kubernetes_lab, streams):
 
 
 @pytest.mark.long
-def test_it_outlasts_a_restart_of_the_api_server(db, kubernetes_lab, streams):
+def test_statuses_and_requests_agree_with_kubectl(kubernetes_lab, store_kubernetes):
+    lab, held = kubernetes_lab, {"finalizers": ["example.com/held"]}
+    for number, (pod, _, _) in enumerate(PRINTED):
+        # No scheduler takes these, so no kubelet corrects them.
+        name, deleted = f"odd/pod-{number:02}", bool(pod["metadata"])
+        lab.apply(manifests.manifest("Pod", name, spec=pod["spec"] | {"schedulerName": "none"}))
+        lab.patch("pods", f"{name}/status", {"status": pod["status"]})
+        if deleted:
+            lab.patch("pods", name, {"metadata": held})
+            lab.delete("pods", name)
+
+    def asking(name, cpu, memory, **more):
+        return {"name": name, "image": "i", "resources": {"requests": {"cpu": cpu, "memory": memory}}, **more}
+
+    init = [asking("side", "0.1", "0.1Gi", restartPolicy="Always"), asking("first", "1500m", "1k")]
+    main = [asking("a", "250m", "129e6"), asking("b", "1", "1536Mi")]
+    lab.apply(manifests.pod("sized/one", nodeName="node-1", initContainers=init, containers=main))
+    try:
+        lab.stop("controllers")
+        cluster = store_kubernetes(lab)
+        synced(cluster)
+        printed = [line.split()[2:4] for line in lab.kubectl("get", "pods", "-n", "odd", "--no-headers").splitlines()]
+    finally:
+        for pod in lab.items("pods", "odd"):
+            lab.patch("pods", f"odd/{pod['metadata']['name']}", {"metadata": {"finalizers": None}})
+    ours = cluster.tasks.filter(framework__name="odd").order_by("name")
+    assert [[pod.status, str(pod.restarts)] for pod in ours] == printed
+    assert len(printed) == len(PRINTED)
+    counted = lab.kubectl("describe", "node", "node-1").partition("Allocated resources")[2]
+    cpu, memory = re.search(r"cpu +(\d+)m.*\n +memory +(\d+)m", counted).groups()
+    agent = cluster.agents.get(agent_id="node-1")
+    assert (agent.used_cpus, agent.used_mem) == pytest.approx((int(cpu) / 1000, int(memory) / 1000 / 2**20))
+
+
+@pytest.mark.long
+def test_it_outlasts_a_restart_of_the_api_server(kubernetes_lab, store_kubernetes, streams):
     lab = kubernetes_lab
     lab.apply(manifests.pod("shop/one"))
-    cluster = mirrored(lab)
+    cluster = store_kubernetes(lab)
     synced(cluster)
     streams.until(lambda: Cluster.objects.get().live)
     lab.stop("apiserver")
     streams.until(lambda: Cluster.objects.get().stream_error)
-    assert "cannot reach the api server" in sync_now(cluster).error.lower()
+    assert "Cannot reach the API server" in sync_now(cluster).error
     assert cluster.tasks.get().gone_at is None
     lab.start("apiserver")
     lab.apply(manifests.pod("shop/two"))
