@@ -48,7 +48,9 @@ def agents_of(node: Node) -> list[Agent]:
 
 def is_dead(node: Node) -> bool:
     """Whether none of the node's agents is connected to Mesos, so that nothing can say whether its tasks have ended."""
-    return not any(agent.state in CONNECTED for agent in agents_of(node))
+    in_contact = any(agent.state in CONNECTED for agent in agents_of(node))
+    # A node that we may not read is unknown, and may be at work.
+    return not in_contact and "nodes" not in node.cluster.unread_kinds
 
 
 def require_valid(action: str, nodes: Sequence[Node]) -> None:

@@ -45,8 +45,7 @@ def columns_of(pod: Pod, now: datetime) -> dict[str, Any]:
         "mesos_agent_id": spec.node_name,
         "image": clean(spec.containers[0].image) if spec.containers else "",
         "state": state,
-        # A container that is told to stop often ends with an error, which is no fault of the pod.
-        "status": "Terminating" if state == "TASK_KILLED" else clean(word, 64),
+        "status": clean(word, 64),
         "restarts": min(max(restarts, 0), 2**31 - 1),
         "containers": _containers(containers_of(pod)),
         # Kubernetes judges the readiness of every pod, whether or not it has a probe.
