@@ -10,7 +10,7 @@ from console.models.mesos import Task
 from console.refresh.runner import sync_now
 from providers.simulator.kubernetes import manifests
 from tests.fixtures.mirrored_cluster import synced
-from tests.providers.kubernetes.pods import PRINTED
+from tests.providers.kubernetes.odd_pods import PRINTED
 
 pytestmark = pytest.mark.real
 
