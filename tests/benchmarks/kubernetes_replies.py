@@ -94,7 +94,10 @@ class Replies(http.server.ThreadingHTTPServer):
                 owner, node = meta["ownerReferences"][0]["name"], number % self.counts["nodes"]
                 swaps[meta["name"]] = f"{owner}-{number * 2654435761 % 2**20:05x}{version}"
                 swaps |= {f'"{sample["spec"]["nodeName"]}"': f'"node-{node}"'}
-                swaps |= {sample["status"]["hostIP"]: _address(2, node), sample["status"]["podIP"]: _address(64, number)}
+                swaps |= {
+                    sample["status"]["hostIP"]: _address(2, node),
+                    sample["status"]["podIP"]: _address(64, number),
+                }
             for count in ("replicas", "readyReplicas", "availableReplicas", "updatedReplicas") * (kind != "pods"):
                 swaps[f'"{count}":3'] = f'"{count}":{PODS_PER_APP}'
             swaps |= {'"shop"': f'"team-{app // APPS_PER_NAMESPACE}"', "web": f"web{app}"}

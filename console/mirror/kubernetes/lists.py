@@ -25,6 +25,7 @@ BATCH = 500
 LEFT_TO_WATCH_ABOVE = 500
 """A kind with more objects than this is not listed at every sync while its watch works."""
 LIST_AT_LEAST_EVERY = timedelta(minutes=10)
+_RENEW_LEASE_SECONDS = 10
 _NEWEST = 2**63 - 1
 
 
@@ -116,7 +117,7 @@ class _Sync:
                     row.update(version=None, listed_at=None)
                 known.clear()
             found = self._new_in(kind, page, known, listed)
-            if found or time.monotonic() - renewed > 1:
+            if found or time.monotonic() - renewed > _RENEW_LEASE_SECONDS:
                 with self.run.writing():
                     self.run.counts += store_changes(self.cluster, kind, listing, found)
                 renewed = time.monotonic()
