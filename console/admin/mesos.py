@@ -8,6 +8,7 @@ from console.admin.base import ReadOnlyAdmin, ReviewedAdmin, admin_actor, for_ea
 from console.admin.volumes import to_preview
 from console.mirror import schedule
 from console.models.clusters import Cluster
+from console.models.listings import Listing, SeenObject
 from console.models.mesos import Agent, Framework, MaintenanceWindow, PrunedTask, Task
 from console.sources.clusters import setup
 from console.sources.clusters.forms import ClusterForm, KubernetesForm, move_login_out_of_endpoint
@@ -108,6 +109,22 @@ class MaintenanceWindowAdmin(ReadOnlyAdmin):
     list_filter = ("cluster", "down")
     list_select_related = ("cluster",)
     search_fields = ("hostname", "address")
+
+
+@admin.register(Listing)
+class ListingAdmin(ReadOnlyAdmin):
+    list_display = ("kind", "cluster", "version", "size", "listed_at", "watched_at")
+    list_filter = ("cluster",)
+    list_select_related = ("cluster",)
+    search_fields = ("kind",)
+
+
+@admin.register(SeenObject)
+class SeenObjectAdmin(ReadOnlyAdmin):
+    list_display = ("key", "listing", "version", "deleted")
+    list_filter = ("listing__cluster",)
+    list_select_related = ("listing",)
+    search_fields = ("key",)
 
 
 @admin.register(PrunedTask)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -81,15 +82,20 @@ def server_version(client: KubernetesClient) -> str:
 
 def pages(client: KubernetesClient, resource: Resource[W]) -> Iterator[Page[W]]:
     """One consistent list. `Expired` means that it took too long, and must be begun again."""
-    token = ""
-    while True:
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, "continue": token} if token else {"limit": PAGE_SIZE}
-        page, following = read_page(resource, client.request("GET", resource.path, query=query))
-        if following and following == token:
-            raise Uncertain(f"the API server gave the same page of {resource.name} twice")
-        yield page
-        if not (token := following):
-            return
+    token, body = "", client.request("GET", resource.path, query={"limit": PAGE_SIZE})
+    with ThreadPoolExecutor(1) as ahead:
+        while True:
+            page, following = read_page(resource, body)
+            if not following:
+                yield page
+                return
+            if following == token:
+                raise Uncertain(f"the API server gave the same page of {resource.name} twice")
+            # The next page is fetched while the caller stores this one.
+            token = following
+            coming = ahead.submit(client.request, "GET", resource.path, query={"limit": PAGE_SIZE, "continue": token})
+            yield page
+            body = coming.result()
 
 
 def read_page(resource: Resource[W], body: bytes) -> tuple[Page[W], str]:

@@ -111,7 +111,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         if "watch" in parse_qs(url.query):
-            return self._watch(url.path)
+            self._watch(url.path)
+            return
         start = int(parse_qs(url.query).get("continue", [0])[0])
         nothing = {"gitVersion": "v1.34.3", "metadata": {"resourceVersion": str(self.server.version)}, "items": []}
         body = self.server.pages.get((url.path.rpartition("/")[2], start)) or gzip.compress(_compact(nothing).encode())

@@ -1,6 +1,7 @@
 """One sync: lists each kind a page at a time, and stores the objects whose versions are new."""
 
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +16,7 @@ from console.mirror.kubernetes.storing import store_absences, store_changes
 from console.mirror.run import Run, SyncFailed
 from console.models.clusters import Cluster
 from console.models.listings import Listing
+from console.queue import waiting
 from console.words import some_of
 from providers.kubernetes.client import KubernetesClient
 from providers.kubernetes.errors import Expired, Forbidden, KubernetesError, Missing
@@ -63,6 +65,16 @@ def forget(cluster: Cluster, run: Run) -> None:
             changes.update(cluster, kubernetes_version="", unread_kinds={})
 
 
+def _awaited(coming: Iterator[Page[Any]]) -> Iterator[Page[Any]]:
+    """A sync steps aside while it waits long for a page, so that it holds up no other source."""
+    while True:
+        with waiting.outside():
+            page = next(coming, None)
+        if page is None:
+            return
+        yield page
+
+
 class _Sync:
     def __init__(self, cluster: Cluster, run: Run, client: KubernetesClient) -> None:
         self.cluster, self.run, self.client = cluster, run, client
@@ -109,7 +121,7 @@ class _Sync:
         known = dict(listing.seen.values_list("key", "version").iterator(10_000))
         newest = max(listing.version or 0, max(known.values(), default=0))
         version, listed, renewed = None, set[str](), time.monotonic()
-        for page in pages(self.client, kind.resource):
+        for page in _awaited(pages(self.client, kind.resource)):
             if version is None and (version := page.version) < newest:
                 # Versions only go back when etcd is restored, or this is another cluster. Then none of ours compares.
                 with self.run.writing():

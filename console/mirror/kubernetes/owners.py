@@ -30,7 +30,7 @@ class Workloads:
 
     def __init__(self, cluster: Cluster, pods: Sequence[Object]) -> None:
         owners = ((pod.metadata.namespace, pod.metadata.controller) for pod in pods)
-        keys = {f"{namespace}/{owner.name}" for namespace, owner in owners if owner and owner.kind in KINDS}
+        keys = {f"{namespace}/{clean(owner.name)}" for namespace, owner in owners if owner and owner.kind in KINDS}
         listings = cluster.listings.filter(kind__in=KINDS.values()).values("pk")
         rows = SeenObject.objects.filter(listing__in=listings, key__in=bulk.among(keys))
         found = rows.values_list("listing__kind", "key", "owner") if keys else ()
@@ -45,7 +45,7 @@ class Workloads:
             return f"{namespace}/{name}", "Node", True
         if owner is None:
             return meta.key, "", True
-        key = f"{namespace}/{owner.name}"
+        key = f"{namespace}/{clean(owner.name)}"
         above = self._owners.get((KINDS[owner.kind], key)) if owner.kind in KINDS else ""
         if above:
             kind, _, name = above.partition("/")
@@ -55,7 +55,7 @@ class Workloads:
             suffix = f"-{(meta.labels or {}).get('pod-template-hash')}"
             if key.endswith(suffix):
                 return key.removesuffix(suffix), "Deployment", False
-        return key, owner.kind, above is not None
+        return key, clean(owner.kind, 64), above is not None
 
 
 def follow_owners(cluster: Cluster, kind: str, found: Sequence[Object]) -> None:

@@ -1,6 +1,7 @@
 """A pod as the columns of a task. It makes no query."""
 
 import functools
+import hashlib
 from datetime import datetime
 from typing import Any
 
@@ -39,7 +40,7 @@ def columns_of(pod: Pod, now: datetime) -> dict[str, Any]:
             empty_dirs.append(volume.name)
     more = status.pod_ips[1:] if status.pod_ips else ()
     return {
-        "task_id": meta.key[:255],
+        "task_id": task_id_of(meta.key),
         "uid": meta.uid,
         "name": meta.name,
         "mesos_agent_id": spec.node_name,
@@ -66,6 +67,11 @@ def columns_of(pod: Pod, now: datetime) -> dict[str, Any]:
         "ended_at": min(finished_at(pod) or now, now) if ended else None,
         "gone_at": None,
     }
+
+
+def task_id_of(key: str) -> str:
+    """NAMESPACE/POD. One that is too long for its column ends in a digest, so that it is still the only one."""
+    return key if len(key) <= 255 else f"{key[:238]}~{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
 
 def state_of(pod: Pod) -> str:

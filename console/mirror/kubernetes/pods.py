@@ -13,7 +13,7 @@ from console.mirror.kubernetes.allocation import RESOURCES, Hosts
 from console.mirror.kubernetes.kind import Gone, Kind
 from console.mirror.kubernetes.namespaces import namespace_keys
 from console.mirror.kubernetes.owners import Workloads
-from console.mirror.kubernetes.pod_columns import columns_of
+from console.mirror.kubernetes.pod_columns import columns_of, task_id_of
 from console.mirror.mesos.runs import KEPT_FIRST, KEPT_LAST
 from console.mirror.mesos.task_rows import NOT_RUNNING
 from console.models.base import Scope
@@ -30,7 +30,7 @@ _NODE_LOST = ("DeletionByPodGC", "NodeLost")
 
 
 def _store(cluster: Cluster, changed: Sequence[Pod], gone: Sequence[Gone[Pod]]) -> Counter[str]:
-    keys = [*(pod.metadata.key[:255] for pod in changed), *(each.key[:255] for each in gone)]
+    keys = [*(task_id_of(pod.metadata.key) for pod in changed), *(task_id_of(each.key) for each in gone)]
     uids = [*(pod.metadata.uid for pod in changed), *(each.uid for each in gone)]
     # By name alone, so that the database uses that index.
     stored = Task.objects.filter(task_id__in=bulk.among(keys), uid__in=bulk.among(uids))
@@ -65,7 +65,7 @@ class _Writer:
         app, controller, certain = self._workloads.of(pod.metadata)
         # A ReplicaSet or Job can go before its pods do.
         if certain or row is None:
-            values["app"], values["controller"] = app[:255], controller[:64]
+            values["app"], values["controller"] = app[:255], controller
         if row and row.ended_at and values["ended_at"]:
             values |= {column: getattr(row, column) for column in ("state", "status", "ended_at", "reason", "message")}
         elif values["state"] in ("TASK_KILLED", "TASK_FAILED") and values["reason"] in _NODE_LOST:

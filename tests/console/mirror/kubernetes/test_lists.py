@@ -95,7 +95,7 @@ def test_a_dead_node_loses_its_pods_and_a_deleted_one_may_be_retired(kubernetes,
 
 
 @slow
-def test_the_provider_id_outweighs_an_address(kubernetes_on_cloud, kubernetes_cluster_on_cloud):
+def test_the_provider_id_outweighs_an_address(kubernetes_on_cloud, kubernetes_cluster_on_cloud, api):
     kubernetes, cluster = kubernetes_on_cloud, kubernetes_cluster_on_cloud
     real = kubernetes.cloud.add_server("real", "10.9.9.9")
     kubernetes.stop("kubelets")
@@ -109,6 +109,9 @@ def test_the_provider_id_outweighs_an_address(kubernetes_on_cloud, kubernetes_cl
     assert (one.server.name, one.match) == ("real", "id")
     assert (two.trusted_server, two.match_doubt) == (None, "Its provider id names another server, elsewhere.")
     assert (three.trusted_server.name, three.match_reason) == ("node-3", "Its provider id is this server's id.")
+    assert [node["sources"] for node in api.get("/api/v1/nodes/?source=kubernetes").json()["results"]] == [
+        ["kubernetes"]
+    ] * 3
 
 
 @slow
@@ -179,6 +182,19 @@ def test_nothing_is_known_to_run_once_the_scheduler_is_removed(kubernetes, clust
     changes.update(cluster, kubernetes_url="")
     synced(cluster)
     assert (running_ids(), cluster.agents.filter(gone_at=None).count(), SeenObject.objects.count()) == ([], 0, 0)
+
+
+@slow
+def test_the_longest_names_and_odd_owners_stop_no_sync(kubernetes, cluster):
+    twins = [manifests.pod(f"long/{'a' * 252}{end}", nodeName="node-1") for end in "xy"]
+    for pod in twins:
+        pod["spec"]["containers"][0]["name"] = pod["metadata"]["labels"]["app"] = "long"
+    owner = {"kind": "Job", "name": "odd\0", "uid": kubernetes.get("nodes", "node-1")["metadata"]["uid"]}
+    twins[0]["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    kubernetes.stop("controllers")
+    kubernetes.apply(*twins)
+    synced(cluster)
+    assert (len(set(running_ids())), cluster.tasks.get(controller="Job").app) == (2, "long/odd")
 
 
 @slow
