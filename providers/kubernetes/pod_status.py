@@ -45,7 +45,7 @@ def status_of(pod: Pod) -> tuple[str, int]:
 
 
 def _from_containers(pod: Pod, word: str) -> tuple[str, int]:
-    restarts, running, failure = 0, False, ""
+    restarts, running = 0, False
     for each in reversed(pod.status.container_statuses or ()):
         restarts += each.restart_count
         state = each.state
@@ -53,14 +53,10 @@ def _from_containers(pod: Pod, word: str) -> tuple[str, int]:
             word = state.waiting.reason
         elif state.terminated:
             word = _ending(state.terminated)
-            failure = word if state.terminated.exit_code else failure
         elif each.ready and state.running:
             running = True
-    if word == "Completed":
-        if running and holds(pod.status.conditions, "Ready"):
-            word = "Running"
-        else:
-            word = failure or ("NotReady" if running else word)
+    if word == "Completed" and running:
+        word = "Running" if holds(pod.status.conditions, "Ready") else "NotReady"
     return word, restarts
 
 
