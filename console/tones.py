@@ -7,7 +7,7 @@ _WORDS = {
     # As it should be.
     "good": """
         active, alive, fresh, healthy, in-use, in step, live, ok, online, ready, running, serving, listed, member,
-        routed, done, moved, released, replaced already, sent, succeeded, add, link,
+        routed, bound, attached, done, moved, released, replaced already, sent, succeeded, add, link,
         all clear, all healthy, can be lost, enough, fits, keeps its minimum
     """,
     # On its way, and needs nobody.

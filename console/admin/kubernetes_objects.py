@@ -4,6 +4,7 @@ from console.admin.base import ReadOnlyAdmin
 from console.models.kubernetes_objects import (
     DisruptionBudget,
     Ingredient,
+    Outdated,
     PersistentVolume,
     VolumeAttachment,
     VolumeClaim,
@@ -16,3 +17,11 @@ class ListedAdmin(ReadOnlyAdmin):
     list_filter = ("cluster",)
     list_select_related = ("cluster",)
     search_fields = ("name", "namespace")
+
+
+@admin.register(Outdated)
+class OutdatedAdmin(ReadOnlyAdmin):
+    list_display = ("key", "what", "cluster")
+    list_filter = ("cluster", "what")
+    list_select_related = ("cluster",)
+    search_fields = ("key",)

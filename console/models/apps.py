@@ -12,6 +12,10 @@ from console.models.clusters import Cluster
 from console.models.mesos import Framework, Task
 from console.tones import tone_of
 
+JOB_KINDS = ("Job", "CronJob")
+NODE_BOUND_KINDS = ("DaemonSet", "Node")
+"""The workloads whose pods serve only their own node, and are never replaced on another."""
+
 
 class App(Tracked):
     """A name within a framework. `console.workloads.derivation` keeps it in step with its tasks, which it outlives."""
@@ -60,6 +64,8 @@ class App(Tracked):
     name = models.CharField(max_length=255, blank=True)
     # What its scheduler calls it, such as Marathon's `/prod/shop/web`. Blank where only Mesos knows it.
     scheduler_id = models.CharField(max_length=255, blank=True)
+    # Its definition's, or else its pods' `controller`: Node for a static pod, and Pod for one that has none.
+    workload_kind = models.CharField(max_length=64, blank=True)
     state = models.CharField(max_length=16, choices=State)
     state_since = models.DateTimeField()
     # Null where no scheduler says.
@@ -129,6 +135,10 @@ class App(Tracked):
     @read_once
     def definition(self) -> "AppDefinition | None":
         return AppDefinition.objects.filter(framework=self.framework_id, name=self.name, removed=False).first()
+
+    @property
+    def is_node_bound(self) -> bool:
+        return self.workload_kind in NODE_BOUND_KINDS
 
     @property
     def is_unwell(self) -> bool:

@@ -122,6 +122,11 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
         return self.kubernetes_url or self.endpoint
 
     @property
+    def publishes_routes(self) -> bool:
+        """Whether its tasks' labels make routes for Traefik. If not, it has Ingresses, which we only show."""
+        return not self.kubernetes_url
+
+    @property
     def words(self) -> Vocabulary:
         return VOCABULARIES[self.scheduler]
 

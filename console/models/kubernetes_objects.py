@@ -4,10 +4,12 @@ A row is as Kubernetes last gave it. While its kind is in `Cluster.unread_kinds`
 means nothing.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from django.db import models
 
+from console.db.bulk import among
 from console.models.base import JSONText
 from console.models.clusters import Cluster
 from providers.kubernetes.selectors import matches
@@ -49,6 +51,25 @@ class DisruptionBudget(Listed):
         """Whether it covers a pod of its own namespace that has these labels."""
         return self.selector is not None and matches(self.selector, labels)
 
+    @staticmethod
+    def apps_covered(
+        budgets: Iterable["DisruptionBudget"], apps: Mapping[str, Mapping[str, str]]
+    ) -> Iterator[list[str]]:
+        """For each budget, the apps that it covers, given their pods' labels. There may be thousands of both."""
+        index: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name, labels in apps.items():
+            for label in ((), *labels.items()):
+                index[name.partition("/")[0], *label].append(name)
+        for budget in budgets:
+            narrowed = [
+                [name for value in set(values) for name in index[budget.namespace, key, value]]
+                for key, operator, values in budget.selector or ()
+                if operator == "In"
+            ]
+            yield [
+                name for name in min(narrowed, key=len, default=index[budget.namespace,]) if budget.covers(apps[name])
+            ]
+
 
 class PersistentVolume(Listed):
     # The CSI driver, or the in-tree plugin.
@@ -63,6 +84,8 @@ class PersistentVolume(Listed):
     reclaim_policy = models.CharField(max_length=16, blank=True)
     # The nodes that can reach it, in the form of `AppDefinition.node_terms`.
     node_terms = JSONText(default=list)
+    # When we last saw one of its attachments come, change or go.
+    moved_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_row_per_pv")]
@@ -70,6 +93,10 @@ class PersistentVolume(Listed):
             models.Index(fields=["volume_id"], name="pv_volume"),
             models.Index(fields=["cluster", "claim"], name="pv_claim"),
         ]
+
+    @property
+    def is_bound(self) -> bool:
+        return self.phase == "Bound"
 
 
 class VolumeClaim(Listed):
@@ -116,3 +143,42 @@ class Ingredient(Listed):
             models.UniqueConstraint(fields=["cluster", "kind", "namespace", "name"], name="one_row_per_ingredient")
         ]
         indexes = [models.Index(fields=["cluster", "subject"], name="ingredient_subject")]
+
+    @classmethod
+    def about(cls, cluster_id: int, kinds: Collection[str], subjects: Collection[str]) -> list[tuple[str, str, str]]:
+        """The kind, subject and record of those about these subjects."""
+        # The kind is checked here, since its index would have the database read every object of it.
+        rows = cls.objects.filter(cluster=cluster_id, subject__in=among(subjects))
+        return [row[:3] for row in sorted(rows.values_list("kind", "subject", "record", "name")) if row[0] in kinds]
+
+
+class Outdated(models.Model):
+    """A note that something must be derived again. These rows make no events, so the log cannot tell."""
+
+    class What(models.TextChoices):
+        # For routes.
+        INGRESS = "ingress"
+        SERVICE = "service"
+        APP = "app"
+        # For mounts. A volume is named by Cinder's id.
+        CLAIM = "claim"
+        VOLUME = "volume"
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    what = models.CharField(max_length=8, choices=What)
+    key = models.CharField(max_length=511)
+
+    class Meta:
+        verbose_name_plural = "outdated"
+        constraints = [models.UniqueConstraint(fields=["cluster", "what", "key"], name="one_note_per_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.key}"
+
+    @classmethod
+    def take(cls, cluster_id: int, what: str, most: int) -> set[str]:
+        """Remove some notes, and return their keys. Call it in the transaction that does what they ask."""
+        notes = cls.objects.filter(cluster=cluster_id, what=what)
+        if keys := set(notes.order_by("key").values_list("key", flat=True)[:most]):
+            notes.filter(key__in=among(keys)).delete()
+        return keys

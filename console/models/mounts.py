@@ -53,6 +53,15 @@ class Mount(models.Model):
         return str(self.volume or self.name)
 
     @property
+    def is_a_tasks_own(self) -> bool:
+        """Whether only the tasks that name it need it. A label or an operator names the volumes of all instances."""
+        return self.origin in (Mount.Origin.CONTAINER, Mount.Origin.CLAIM)
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.origin == Mount.Origin.CLAIM
+
+    @property
     def can_be_taken_back(self) -> bool:
         """What a task or a definition still names would only come back."""
         return self.origin == Mount.Origin.OPERATOR or not self.current

@@ -88,7 +88,7 @@ def chain_of(subject: object, words: Vocabulary = USUAL_WORDS) -> list[Stage]:
 
 
 def _from_route(route: Route) -> list[Stage]:
-    members = [*route.serving_members, *route.left_out_members]
+    members = [member for member in (*route.serving_members, *route.left_out_members) if member.task_pk]
     names = {route.app, *(member.app for member in members)}
     apps = list(App.objects.filter(cluster=route.cluster_id, name__in=names, gone_at=None).order_by("name", "pk"))
     apps.sort(key=lambda app: app.name != route.app)

@@ -158,7 +158,7 @@ WORDING = {
             "risk_kind": _either("{it} is at risk from the loss of one {new}", "{it} is no longer at risk"),
             "risk_place": _either("{it} is at risk from the loss of {new}", "{it} is no longer at risk"),
         },
-        asides="available last_ending risk_place minimum scheduler_id",
+        asides="available last_ending risk_place minimum scheduler_id workload_kind",
         bookkeeping="cluster_id framework_id minimum_source running unhealthy nodes cpus mem risk_instances",
     ),
     "tasks": Wording(
@@ -197,7 +197,10 @@ WORDING = {
                 "doubtful": "{it} has only backends that are out of contact",
                 "down": "{it} lost its last backend",
                 "unrouted": "{it} is no longer routed",
+                "unknown": "The backends of {it} can no longer be read",
             },
+            "service": _always("{it} now leads to the Service {new}"),
+            "service_port": _always("{it} now leads to the port {new}"),
             "backend_count": _always("The backends of {it} went from {old} to {new}"),
             "doubtful_count": _either("{it} has backends out of contact", "{it} has no backend out of contact"),
             "backends": _always("The backends of {it} changed"),
@@ -210,7 +213,7 @@ WORDING = {
             "pass_host_header": _either("{it} now passes the Host header", "{it} no longer passes the Host header"),
         },
         asides="backend_count doubtful_count backends",
-        bookkeeping="cluster_id router pool left_out left_out_count faulty stopped",
+        bookkeeping="cluster_id router origin ingress pool left_out left_out_count faulty stopped",
     ),
     "local-volumes": Wording(
         phrases={"gone_at": _GONE, "in_use": _either("{it} came into use", "{it} is no longer in use")},
@@ -236,6 +239,10 @@ WORDING = {
             "protected": _either("{it} was protected from deletion", "{it} is no longer protected"),
             "apps": _either("{it} now belongs to {new}", "{it} no longer belongs to an app"),
             "managed_by": _either("{it} is now managed by {new}", "{it} is no longer managed by a driver"),
+            "claim": _either("{it} was bound to the claim {new}", "{it} lost its claim {old}"),
+            "persistent_volume": _either(
+                "{it} became the PersistentVolume {new}", "{it} is no longer a PersistentVolume"
+            ),
             "other_holders": _either("{it} is held by something other than a server", "{it} has no other holder"),
             "bootable": _either("{it} became bootable", "{it} is no longer bootable"),
             "multiattach": _either("{it} can now be shared by servers", "{it} can no longer be shared by servers"),

@@ -93,7 +93,9 @@ class Budgets:
         lost = lost_hosts(cluster.pk)
         self._available = {key: each.available_by_node for key, each in read_instances(cluster.pk, names, lost).items()}
         self._unsettled = unsettled_instances(cluster, names, lost, settled_since) if settled_since else {}
-        self._apps = [app for app in apps if app.available and (app.framework_id, app.name) in self._available]
+        # A pod that serves only its own node is not missed while that node is out of service.
+        needed = [app for app in apps if app.available and not app.is_node_bound]
+        self._apps = [app for app in needed if (app.framework_id, app.name) in self._available]
         self._killed: Counter[int | None] = Counter()
 
     @cached_property

@@ -171,6 +171,8 @@ def _marathon_checks(cluster: Cluster, app: App, definition: AppDefinition | Non
 def _scheduler_word(cluster: Cluster, definition: AppDefinition | None) -> Iterator[Cause]:
     if definition is None or cluster.marathon_stale:
         return
+    if definition.stalled:
+        yield Cause(definition.stalled)
     if definition.waiting_for:
         yield Cause(definition.waiting_for)
     if definition.deployment_is_overdue:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from console.db.bulk import among
+from console.findings.driver_accounts import between_driver_and_cloud
 from console.kinds.finding_clues import Clues, suspect
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import row_url
@@ -31,6 +32,7 @@ def attachment_mismatch(cloud: Cloud) -> Iterator[Problem]:
     problems = [
         *_between_nova_and_cinder(cloud, disputed),
         *_between_task_and_cloud(cloud, {each.pk for each in disputed}),
+        *between_driver_and_cloud(cloud, {each.pk for each in disputed}),
     ]
     busy = set(cloud.operations.filter(state__in=UNFINISHED).values_list("volume", flat=True)) if problems else set()
     for problem in problems:
@@ -72,12 +74,18 @@ def _between_nova_and_cinder(cloud: Cloud, disputed: list[Disagreement]) -> Iter
 def _between_task_and_cloud(cloud: Cloud, disputed: set[int]) -> Iterator[Problem]:
     """A driver attaches a volume before its task starts, and detaches it only after the task has ended."""
     free = Mount.objects.filter(current=True, volume__cloud=cloud, volume__status="available", volume__gone_at=None)
-    free = free.filter(app__running__gt=0).exclude(driver="")
+    free = free.filter(app__running__gt=0).exclude(driver="").exclude(origin=Mount.Origin.CLAIM)
     for cluster in Cluster.objects.filter(pk__in=free.values("app__cluster")):
         mounts = Mount.objects.filter(app__in=free.values("app"), app__cluster=cluster, volume__isnull=False)
         for use in read_uses(cluster.pk, mounts.select_related("app", "volume")):
             volume, tasks = use.mount.volume, use.running_with_nothing
-            if volume and tasks and volume.status == "available" and volume.pk not in disputed:
+            if (
+                volume
+                and tasks
+                and not use.mount.is_claimed
+                and volume.status == "available"
+                and volume.pk not in disputed
+            ):
                 yield (
                     _unattached(use, volume, tasks) if _both_read(cloud, cluster, volume, tasks) else undecided(volume)
                 )

@@ -77,7 +77,7 @@ def _problem(
         action = Link("Recover", row_url("nodes", node.pk, "recover"))
         if node.ready == Node.Ready.TRUE:
             action = Link("Evacuate", maintenance_url("evacuate", node.pk))
-    elif place.may_be_writing or place.obstacle or not settled:
+    elif place.may_be_writing or place.obstacle or volume.persistent_volume or not settled:
         action = Link("Review", volume.get_absolute_url())
     else:
         action = Link("Move", row_url("volumes", volume.pk, "move"))

@@ -15,9 +15,8 @@ from providers.text import clean
 KINDS = {"ReplicaSet": "replicasets", "Job": "jobs"}
 """The controllers that may have one of their own."""
 
-# Each object's version is stored with its controller, and nothing more is needed of these.
+# Each object's version is stored with its controller, and nothing more is needed of a ReplicaSet.
 REPLICA_SETS = Kind(Resource("/apis/apps/v1/replicasets", Object), lambda *_: None)
-JOBS = Kind(Resource("/apis/batch/v1/jobs", Object), lambda *_: None)
 
 
 def owner_text(meta: Meta) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from console.mirror.kubernetes import namespaces, nodes, owners, pods
+from console.mirror.kubernetes import definitions, ingresses, namespaces, nodes, owners, pods, storage
 from console.mirror.kubernetes.kind import Kind
 
 KINDS: tuple[Kind[Any], ...] = (
@@ -11,7 +11,19 @@ KINDS: tuple[Kind[Any], ...] = (
     namespaces.KIND,
     # Then workloads and what goes with them. A pod's app is found through the kinds `replicasets` and `jobs`.
     owners.REPLICA_SETS,
-    owners.JOBS,
+    definitions.JOBS,
+    definitions.CRONJOBS,
+    definitions.DEPLOYMENTS,
+    definitions.STATEFULSETS,
+    definitions.DAEMONSETS,
+    definitions.AUTOSCALERS,
+    definitions.BUDGETS,
+    storage.VOLUMES,
+    storage.CLAIMS,
+    storage.ATTACHMENTS,
+    ingresses.INGRESSES,
+    ingresses.SERVICES,
+    ingresses.SLICES,
     # Pods come last.
     pods.KIND,
 )

@@ -18,12 +18,12 @@ from console.links import list_url
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.mesos import Framework, Task
-from console.models.routes import Route
 from console.models.silences import active_silences
 from console.reports import apps
 from console.reports.app_health import ALARMS, count_apps, findings_of
 from console.reports.app_history import SPANS, availability_of
 from console.reports.app_places import SHOWN_TASKS, placement_of
+from console.routes.impact import routes_of_apps
 from console.web.charts import step_chart
 from console.web.lists import YES_NO, Control, list_page
 from console.web.switcher import switcher_of
@@ -108,7 +108,7 @@ def _app_page(request: HttpRequest, app: App) -> HttpResponse:
         raise Refused(f"The chart's span is one of {', '.join(SPANS)}, not {span[:60]!r}.")
     definition, causes = app.definition(), causes_of(cluster, [app]).get(app.pk, [])
     history = availability_of(app, SPANS[span])
-    routes = Route.objects.filter(cluster=cluster, app=app.name, gone_at=None).prefetch_related("shared_pool")
+    routes = routes_of_apps(cluster.pk, [app.name]).prefetch_related("shared_pool")
     tasks = [task for task, _ in placement.tasks]
     context = {
         "object": app,
