@@ -49,6 +49,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Outdated",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "what",
+                    models.CharField(
+                        choices=[
+                            ("ingress", "Ingress"),
+                            ("service", "Service"),
+                            ("app", "App"),
+                            ("claim", "Claim"),
+                            ("volume", "Volume"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                ("key", models.CharField(max_length=511)),
+            ],
+            options={
+                "verbose_name_plural": "outdated",
+            },
+        ),
+        migrations.CreateModel(
             name="PersistentVolume",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -60,6 +83,7 @@ class Migration(migrations.Migration):
                 ("phase", models.CharField(blank=True, max_length=16)),
                 ("reclaim_policy", models.CharField(blank=True, max_length=16)),
                 ("node_terms", console.models.base.JSONText(default=list)),
+                ("moved_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -117,6 +141,11 @@ class Migration(migrations.Migration):
             model_name="agent",
             name="taints",
             field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="app",
+            name="workload_kind",
+            field=models.CharField(blank=True, max_length=64),
         ),
         migrations.AddField(
             model_name="appdefinition",
@@ -280,6 +309,16 @@ class Migration(migrations.Migration):
             name="uid",
             field=models.CharField(blank=True, max_length=64),
         ),
+        migrations.AddField(
+            model_name="volume",
+            name="claim",
+            field=models.CharField(blank=True, max_length=511),
+        ),
+        migrations.AddField(
+            model_name="volume",
+            name="persistent_volume",
+            field=models.CharField(blank=True, max_length=255),
+        ),
         migrations.AlterField(
             model_name="agent",
             name="gone_reason",
@@ -318,6 +357,20 @@ class Migration(migrations.Migration):
                     ("label", "named by the label moorage.volume"),
                     ("claim", "bound to a claim of the app's pods"),
                     ("operator", "given by an operator"),
+                ],
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="route",
+            name="state",
+            field=models.CharField(
+                choices=[
+                    ("serving", "Serving"),
+                    ("doubtful", "Doubtful"),
+                    ("down", "Down"),
+                    ("unrouted", "Unrouted"),
+                    ("unknown", "Unknown"),
                 ],
                 max_length=16,
             ),
@@ -364,6 +417,13 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE,
                 related_name="listings",
                 to="console.cluster",
+            ),
+        ),
+        migrations.AddField(
+            model_name="outdated",
+            name="cluster",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
             ),
         ),
         migrations.AddField(
@@ -415,6 +475,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="listing",
             constraint=models.UniqueConstraint(fields=("cluster", "kind"), name="one_listing_per_kind"),
+        ),
+        migrations.AddConstraint(
+            model_name="outdated",
+            constraint=models.UniqueConstraint(fields=("cluster", "what", "key"), name="one_note_per_subject"),
         ),
         migrations.AddIndex(
             model_name="persistentvolume",

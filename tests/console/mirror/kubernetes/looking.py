@@ -9,7 +9,8 @@ from console.refresh.runner import sync_now
 
 def sync(*sources):
     for source in sources:
-        assert sync_now(source).error == ""
+        error = sync_now(source).error
+        assert not error, error
         source.refresh_from_db()
 
 
