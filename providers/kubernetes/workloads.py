@@ -19,6 +19,9 @@ class Workload(Struct, frozen=True, omit_defaults=True):
     is_job: bool = False
     paused: bool = False
     strategy: str = ""
+    partition: int = 0
+    deletes_claims: bool = False
+    """Whether the claims of the pods that a scaling removes are deleted with them."""
     minimum: str | None = None
     """As its label or annotation has it."""
     cpus: float = 0
@@ -47,12 +50,18 @@ class _Strategy(Wire, frozen=True):
     rolling_update: _Rolling | None = None
 
 
+class _Retention(Wire, frozen=True):
+    when_scaled: str = ""
+
+
 class _Spec(Wire, frozen=True):
     replicas: int = 1
     paused: bool = False
     suspend: bool = False
     strategy: _Strategy = _Strategy()
     update_strategy: _Strategy = _Strategy()
+    volume_claim_templates: tuple[Wire, ...] | None = None
+    persistent_volume_claim_retention_policy: _Retention = _Retention()
     template: Template = Template()
 
 
@@ -115,6 +124,7 @@ class StatefulSet(Object, frozen=True):
     def workload(self) -> Workload:
         spec, status, strategy = self.spec, self.status, self.spec.update_strategy
         held_back = strategy.rolling_update.partition if strategy.rolling_update else 0
+        retention = spec.persistent_volume_claim_retention_policy
         # With a partition the two revisions differ for good.
         unfinished = not held_back or status.updated_replicas < spec.replicas - held_back
         rolling = strategy.type == "RollingUpdate" and status.current_revision != status.update_revision and unfinished
@@ -124,6 +134,8 @@ class StatefulSet(Object, frozen=True):
             spec.template,
             wanted=spec.replicas,
             strategy=strategy.type,
+            partition=held_back,
+            deletes_claims=bool(spec.volume_claim_templates) and retention.when_scaled == "Delete",
             rolling=f"{clean(status.update_revision, 200)}, {status.updated_replicas} updated" if rolling else "",
             incomplete_since=self.metadata.creation_timestamp if status.available_replicas < spec.replicas else None,
         )

@@ -157,6 +157,8 @@ def _columns(row: AppDefinition | None, name: str, own: list[Workload], scalings
         "wanted": min(sum(max(each.wanted, 0) for each in own), _MOST_WANTED),
         "paused": first.paused,
         "update_strategy": first.strategy[:32],
+        "partition": min(max(first.partition, 0), _MOST_WANTED),
+        "deletes_claims": first.deletes_claims,
         "autoscaler": scaling and {"name": scaling.name, "least": scaling.least, "most": scaling.most},
         "cpus": first.cpus,
         "mem": first.mem,

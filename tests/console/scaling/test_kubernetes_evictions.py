@@ -6,6 +6,7 @@ from console.effects.scaling import of_killing
 from console.errors import Conflict
 from console.history.audit import SYSTEM
 from console.models.operations import Operation
+from console.operations.timing import TIMING
 from console.scaling.app_actions import kill
 from providers.simulator.kubernetes import manifests
 from providers.simulator.kubernetes.manifests import budget, deployment, stateful_set
@@ -47,7 +48,8 @@ def test_a_name_that_passes_to_another_pod_just_before_the_request_is_not_evicte
 
 
 @long
-def test_a_budget_is_waited_for_and_never_bypassed(workloads, kubernetes):
+def test_a_budget_is_waited_for_and_never_bypassed(workloads, kubernetes, monkeypatch):
+    monkeypatch.setattr(TIMING, "patience", 12)
     workloads.add(deployment("shop/web", 2), budget("shop/web", minAvailable=2))
     pod, before = workloads.pod(), workloads.uids()
     assert "budget web allows no eviction now: it needs 2 ready, and has 2" in said(pod)
