@@ -178,4 +178,4 @@ def test_a_database_that_takes_no_write_is_still_backed_up(transactional_db, tmp
         finally:
             cursor.execute(switch.format("off"))
     assert len(list(tmp_path.iterdir())) == 1
-    assert "The backup is whole, but /metrics will not know of it." in capsys.readouterr().err
+    assert "The backup is whole, but /metrics will not know of it, nor will the audit." in capsys.readouterr().err
