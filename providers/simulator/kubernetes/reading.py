@@ -72,8 +72,8 @@ class Reading:
         deadline = store.now() + int(query.get("timeoutSeconds") or 1800)
 
         def follow(seen: int, bookmarks: int) -> Iterator[bytes]:
-            yield first
             bookmarked = store.now()
+            yield first
             while True:
                 with store.lock:
                     if seen >= store.version and (ends, bookmarks) == (self._ends, self._bookmarks):
