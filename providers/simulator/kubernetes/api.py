@@ -15,6 +15,7 @@ from providers.simulator.server import Reply, Request, json_reply
 
 _PATH = re.compile(r"/apis?/((?:[^/]+/)?v\d)(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+)(?:/([a-z]+))?)?")
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _PATCHES = ("application/merge-patch+json", "application/strategic-merge-patch+json")
 _VERSION = {"major": "1", "minor": "34", "gitVersion": reports.VERSION, "platform": "linux/amd64"}
@@ -46,6 +47,9 @@ class Api:
             review = {"kind": "SelfSubjectAccessReview", "apiVersion": "authorization.k8s.io/v1", "metadata": {}}
             status = self.access.review(user, spec.get("resourceAttributes", {}))
             return json_reply(review | {"spec": spec, "status": status}, 201)
+        if request.path == _WHO_AM_I and user != ANONYMOUS:
+            review = {"kind": "SelfSubjectReview", "apiVersion": "authentication.k8s.io/v1", "metadata": {}}
+            return json_reply(review | {"status": {"userInfo": {"username": user}}}, 201)
         found = _PATH.fullmatch(request.path)
         version, namespace, plural, name, part = found.groups("") if found else [""] * 5
         if not (kind := KINDS.get(plural)) or kind.api_version != version:

@@ -93,6 +93,8 @@ def test_the_least_rights_read_every_kind_and_one_can_be_missing(any_kubernetes)
     assert refusal["message"].endswith(
         'list resource "ingresses" in API group "networking.k8s.io" at the cluster scope'
     )
+    _, review = kube.send("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}, token)
+    assert f'"{review["status"]["userInfo"]["username"]}"' in refusal["message"]
     assert kube.may(token, verb="get", resource="pods", subresource="log")
     assert not kube.may(token, verb="create", resource="pods", subresource="eviction")
     assert kube.send("PATCH", f"{NODES}/node-1", {"spec": {"unschedulable": True}}, token)[0] == 403
