@@ -128,6 +128,8 @@ def complete(plural: str, given: Object) -> Object:
         address = spec.get("clusterIP") or f"192.0.2.{2 + zlib.crc32(metadata['uid'].encode()) % 250}"
         ports = [{"protocol": "TCP", "targetPort": port["port"]} | port for port in spec.get("ports", ())]
         spec = spec | {"clusterIP": address, "clusterIPs": [address], "ports": ports}
+    elif plural == "persistentvolumes":
+        spec = {key: value for key, value in spec.items() if value != ""}
     elif plural == "namespaces":
         metadata = merged(metadata, {"labels": {"kubernetes.io/metadata.name": metadata["name"]}})
     return made | {"metadata": metadata} | ({"spec": spec} if spec else {})
