@@ -75,7 +75,34 @@ _TIMELINE = {
     "id in Marathon": "workload",
 }
 
+_DRAINING = (
+    "The node is cordoned, and its pods are evicted as their minimums and budgets allow. "
+    "DaemonSet and static pods stay."
+)
+_EFFECTS = {
+    "deactivate": "Kubernetes places no new pods on a cordoned node. Running pods stay. Uncordoning undoes it.",
+    "reactivate": "Kubernetes places pods on an uncordoned node again. It moves none back.",
+    "drain": f"{_DRAINING} The drain can be cancelled halfway. The node stays cordoned until you uncordon it.",
+    "evacuate": f"{_DRAINING} A claim's volume follows its pod, and the other volumes then move.",
+    "evacuate dead": "A node that is not ready cannot be drained. Its server can be stopped, and the volumes that were "
+    "attached by hand then move. Only recovering it moves its pods and their volumes.",
+    "mark_gone": "Kubernetes has no such thing.",
+    "rollout": " Pods are evicted a few at a time, and never against a budget.",
+}
+
+_MAINTENANCE = {
+    "no contact": "{} is not ready",
+    "if dead": "An eviction there would free nothing. Recover it, or cordon it.",
+    "stays drained": " The node stays cordoned until it is uncordoned.",
+    "how placed": "Each pod is placed on one node, by its requests, tolerations, node selector and anti-affinity.",
+    "not checked": "Host ports, the limit of pods on a node, priorities, where a volume can attach, and nodes that an "
+    "autoscaler might add are not checked.",
+}
+
 OWN_WORDING = {
+    "action": {"deactivate": "Cordon", "reactivate": "Uncordon"},
+    "effect": _EFFECTS,
+    "maintenance": _MAINTENANCE,
     "finding title": _FINDING_TITLES,
     "finding explanation": _FINDING_EXPLANATIONS,
     "agent state": _AGENT_STATES,

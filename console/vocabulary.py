@@ -147,6 +147,8 @@ _KUBERNETES = Vocabulary(
         "deactivated": "cordoned",
         "reactivate": "uncordon",
         "reactivated": "uncordoned",
+        "reactivates": "uncordons",
+        "deactivate": "cordon",
         # Filters, as their chips name them.
         "task_id": "pod",
         "agent_id": "kubelet",

@@ -5,8 +5,9 @@ from functools import partial
 
 from django.utils import timezone
 
+from console.history import changes
 from console.maintenance.bringing_back import bring_back
-from console.maintenance.protection import PARAM, guard
+from console.maintenance.protection import PARAM, drain_terms, guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
 from console.models.nodes import Node
@@ -14,10 +15,11 @@ from console.models.operations import Claim, Operation, Step
 from console.operations import claims, lifecycle
 from console.operations.registry import procedure
 from console.operations.turns import Failed, Overdue, Turn, Wait
-from console.operations.watching import cluster_of
-from console.schedulers.nodes import CONNECTED, DrainTerms, Guard, NodeSteps
+from console.operations.watching import cluster_of, require_sync
+from console.schedulers.nodes import CONNECTED, Guard, NodeSteps
 from console.schedulers.registry import scheduler_of
 from console.servers import power
+from console.vocabulary import USUAL_WORDS
 
 State = Operation.State
 MOVES = "moves"
@@ -35,8 +37,18 @@ def _gone_mark(operation: Operation) -> list[Claim]:
     return claims.exclusive(operation.node, "gone")
 
 
+def _say_how_left(operation: Operation) -> None:
+    if operation.state == State.SUCCEEDED or not (operation.cluster and operation.params.get("agents")):
+        return
+    if said := scheduler_of(operation.cluster).nodes.left_as(operation):
+        changes.update(operation, result=f"{operation.result} {said}".strip())
+        schedule.request_sync(operation.cluster)
+
+
 @procedure(
-    holds=_node, effect="Mesos starts no new tasks on a deactivated node. Running tasks stay. Reactivating undoes it."
+    holds=_node,
+    ended=_say_how_left,
+    effect="Mesos starts no new tasks on a deactivated node. Running tasks stay. Reactivating undoes it.",
 )
 def deactivate(turn: Turn) -> str:
     return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.deactivate(turn, agent_id)))
@@ -44,6 +56,7 @@ def deactivate(turn: Turn) -> str:
 
 @procedure(
     holds=_node,
+    ended=_say_how_left,
     effect="Mesos kills the node's tasks and starts no new ones there. A drain cannot be cancelled once begun.",
 )
 def drain(turn: Turn) -> str:
@@ -69,6 +82,7 @@ def mark_gone(turn: Turn) -> str:
 
 @procedure(
     holds=_node,
+    ended=_say_how_left,
     effect="Mesos drains the node, killing its tasks. Once they have ended, its volumes move. "
     "A drain cannot be cancelled once begun.",
 )
@@ -102,6 +116,7 @@ def _resync(operation: Operation) -> None:
     """Whether a node is ready follows from its server's status, but only at a sync."""
     if operation.acted_at and operation.cluster:
         schedule.request_sync(operation.cluster)
+    _say_how_left(operation)
 
 
 @procedure(
@@ -117,8 +132,11 @@ def start(turn: Turn) -> str:
     effect="The cloud powers the server off, which ends all that runs there. Its disks and addresses stay.",
 )
 def stop(turn: Turn) -> str:
-    drained = _drain(turn, partial(_guard_server, turn))
-    stays = " The node stays drained until it is reactivated." if drained else ""
+    drained = _drain(turn, partial(_guard_server, turn, drains_first=True))
+    words = turn.operation.cluster.words if turn.operation.cluster else USUAL_WORDS
+    stays = (
+        words.own("maintenance", "stays drained", " The node stays drained until it is reactivated.") if drained else ""
+    )
     try:
         stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
     except Failed as failure:
@@ -134,20 +152,26 @@ def reboot(turn: Turn) -> str:
     return bring_back(turn, lambda: turn.perform(change))
 
 
-def _guard_server(turn: Turn, step: Step) -> None:
+def _guard_server(turn: Turn, step: Step, drains_first: bool = False) -> None:
     if PARAM not in turn.params:
         return
-    node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).exclude(cluster__endpoint="").first()
+    node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).select_related("cluster").first()
+    node = node if node and node.cluster.has_scheduler else None
     if node and node.pk != turn.operation.node_id:
         raise Failed(f"The server has been matched to the node {node} since this was asked for. Ask again.")
+    if node and not drains_first and (steps := scheduler_of(node.cluster).nodes).evicts:
+        for agent_id in turn.params["agents"]:
+            # The drain had a consent to less than a stop takes, so the stop is judged on what the drain left.
+            require_sync(node.cluster, step, step.started_at)
+            steps.require_drained(turn, agent_id)
     if node:
-        guard(turn, step)
+        guard(turn, step, drains_first)
     if turn.params["agents"]:
         _require_no_new_agent(turn, "Ask again.")
 
 
 def _drain(turn: Turn, last_look: Guard, skip_if_dead: bool = False) -> str:
-    terms = DrainTerms(last_look, skip_if_dead=skip_if_dead)
+    terms = drain_terms(turn, last_look, skip_if_dead)
     return _each_agent(turn, lambda steps, agent_id: steps.drain(turn, agent_id, terms))
 
 

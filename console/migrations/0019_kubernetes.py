@@ -253,6 +253,11 @@ class Migration(migrations.Migration):
             field=models.CharField(blank=True, max_length=255),
         ),
         migrations.AddField(
+            model_name="rollout",
+            name="may_lose_data",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
             model_name="route",
             name="ingress",
             field=models.CharField(blank=True, max_length=511),

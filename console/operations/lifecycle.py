@@ -109,15 +109,18 @@ def cancel(actor: Actor, operation: Operation) -> None:
         if not operation.cancellable:
             sent = f"Operation {operation.pk} has already sent its request, which cannot be taken back."
             raise Conflict(sent + way_out(operation))
-        finish(operation, State.CANCELLED, result=f"Cancelled by {actor.name}. Nothing was changed.")
+        left = "What it had done stays done." if operation.acted_at else "Nothing was changed."
+        finish(operation, State.CANCELLED, result=f"Cancelled by {actor.name}. {left}")
         audit.record(actor, "cancel operation", operation)
 
 
 def cancel_batch(actor: Actor, batch: str) -> int:
-    """Cancel those of a batch that have not acted yet, and count them. If any is refused, none is cancelled."""
+    """Cancel those of a batch that can still be, and count them. If any is refused, none is cancelled."""
     with audit.acting(actor):
         # The last first, so that cancelling one does not give its turn to the next.
-        waiting = list(unfinished().filter(batch=batch, acted_at=None).exclude(batch="").order_by("-pk"))
+        waiting = [
+            each for each in unfinished().filter(batch=batch).exclude(batch="").order_by("-pk") if each.cancellable
+        ]
         if waiting:
             require_right(actor, "steer", *waiting)
         for operation in waiting:

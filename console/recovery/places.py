@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from console.maintenance.placement_rules import AGENT_COLUMNS, Fields, Rule, fields_of
 from console.models.apps import App, AppDefinition
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.reports.capacity import ANY_ROLE, AgentCapacity, Amount, agent_capacities
+from console.schedulers.mesos.placement_rules import AGENT_COLUMNS, Rule, fields_of
+from console.schedulers.nodes import Fields
 
 
 class Places:

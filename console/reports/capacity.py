@@ -14,6 +14,7 @@ from django.db.models.functions import Trim
 from django.db.models.lookups import In
 
 from console.links import row_url
+from console.models.apps import NODE_BOUND_KINDS
 from console.models.clusters import Cluster
 from console.models.mesos import Agent, Task
 from providers.mesos.records import LIVE_STATES
@@ -25,7 +26,6 @@ UNSET = "(none)"
 ROUNDING = 0.0005
 MAX_PACKED_GROUPS = 50
 TAINTED = Q(taints__icontains='"NoSchedule"') | Q(taints__icontains='"NoExecute"')
-_PINNED_BY = ("DaemonSet", "Node")
 
 
 class Amount(NamedTuple):
@@ -164,7 +164,7 @@ def agent_capacities(cluster: Cluster, *, emptiest: int | None = None) -> list[A
     for (agent_id, role, cpus, mem, controller), count in shapes.items():
         if agent_id in rooms:
             rooms[agent_id].tasks[role or ANY_ROLE, Amount(cpus, mem)] += count
-            if controller in _PINNED_BY:
+            if controller in NODE_BOUND_KINDS:
                 rooms[agent_id].pinned[role or ANY_ROLE, Amount(cpus, mem)] += count
     for room in rooms.values():
         _work_out_free(room)

@@ -153,7 +153,7 @@ class AwaitApps(RemoteChange):
         if found := unwell(cluster, before.had, before.routes, settled_since=settled_since, excused=excused):
             ask_for_sync(cluster, step, REST_PER_SYNC)
             more = [f"{counted(len(found) - 3, 'more app')} not well."] * (len(found) > 3)
-            advice = (
+            advice = cluster.words.say(
                 "Each app's page says why its tasks do not start. To go on regardless, skip the node in the rollout."
             )
             raise WaitForSync(" ".join([*list(found.values())[:3], *more]), advice)

@@ -5,6 +5,7 @@ from console.schedulers.kubernetes import mirror as kubernetes_mirror
 from console.schedulers.kubernetes.apps import KubernetesApps
 from console.schedulers.kubernetes.fencing import KubernetesFencing
 from console.schedulers.kubernetes.logs import PodLogs
+from console.schedulers.kubernetes.nodes import KubernetesNodes
 from console.schedulers.kubernetes.probe import ApiServerProber
 from console.schedulers.mesos import mirror as mesos_mirror
 from console.schedulers.mesos.apps import MarathonApps
@@ -34,7 +35,7 @@ SCHEDULERS = {
         apps=KubernetesApps(),
         logs=PodLogs(),
         fencing=KubernetesFencing(),
-        nodes=MesosNodes(),
+        nodes=KubernetesNodes(),
     ),
     "none": Scheduler(
         name="none",

@@ -41,6 +41,12 @@ def said_in(wording: str, words: Vocabulary) -> str:
 
 
 @register.filter
+def noun(count: int, words: Vocabulary) -> str:
+    """The word for so many tasks."""
+    return words.task if count == 1 else words.tasks
+
+
+@register.filter
 def state_in(stored: str, words: Vocabulary) -> str:
     return words.state(stored)
 

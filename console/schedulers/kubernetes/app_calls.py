@@ -1,4 +1,4 @@
-"""How the steps on apps and pods call the API server, and what they make of its failures."""
+"""How the steps on apps, pods and nodes call the API server, and what they make of its failures."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ def reading(turn: Turn) -> Iterator[KubernetesClient]:
 
 
 @contextmanager
-def sending(turn: Turn) -> Iterator[KubernetesClient]:
+def sending(turn: Turn, is_first: bool = True) -> Iterator[KubernetesClient]:
     """An error that leaves the outcome open passes through, and the step then looks at what came of the request."""
     try:
         yield _client(turn)
@@ -44,4 +44,4 @@ def sending(turn: Turn) -> Iterator[KubernetesClient]:
         raise NotSent(f"Kubernetes did not take the request: {error}.") from None
     except Rejected as error:
         hint = " Test, in the cluster's settings, lists the rights that its login lacks." * isinstance(error, Forbidden)
-        raise Failed(f"Kubernetes refused: {error}. Nothing was changed.{hint}") from None
+        raise Failed(f"Kubernetes refused: {error}.{' Nothing was changed.' * is_first}{hint}") from None

@@ -1,15 +1,28 @@
 """Mesos's part in the maintenance of a node."""
 
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from console.models.clusters import Cluster
+from console.models.operations import Operation
 from console.operations.turns import Failed, RemoteChange, Turn, Wait
 from console.schedulers.mesos.agent_changes import Deactivate, Drain, MarkGone, Reactivate, mesos_client
-from console.schedulers.nodes import SECONDS_TO_NOTICE, DrainTerms, Guard, LiveAgent
+from console.schedulers.mesos.placement_rules import Rule, fields_of
+from console.schedulers.nodes import SECONDS_TO_NOTICE, DrainTerms, Guard, LiveAgent, Peers, TasksAtRisk
 from console.words import sentence
+from console.workloads.budgets import Budgets
+from console.workloads.instances import AppKey
 from providers.errors import ProviderError
 from providers.mesos import operator
 from providers.mesos.agent import count_tasks
 
 
 class MesosNodes:
+    evicts = False
+    without_contact: Collection[str] = (Operation.Kind.MARK_GONE,)
+    lacks: Mapping[str, str] = {}
+    fields_of = staticmethod(fields_of)
+
     def look(self, turn: Turn, agent_id: str) -> LiveAgent | None:
         agent = operator.read_agent(mesos_client(turn), agent_id)
         return LiveAgent(agent_id, agent.state, agent.reregistered_at) if agent else None
@@ -48,3 +61,32 @@ class MesosNodes:
             if lost or (lost is None and waited < SECONDS_TO_NOTICE):
                 return f"Its agent does not answer yet. {sentence(error)}"
         return ""
+
+    def left_as(self, operation: Operation) -> str:
+        return ""
+
+    def budgets(
+        self,
+        cluster: Cluster,
+        node_pks: Collection[int],
+        settled_since: datetime | None = None,
+        *,
+        draining: bool = True,
+        floors: Mapping[int, int] | None = None,
+    ) -> Budgets:
+        return Budgets(cluster, node_pks, settled_since)
+
+    def barred(
+        self, cluster: Cluster, node_pks: Collection[int], *, draining: bool = True, leaving: Collection[int] = ()
+    ) -> dict[int, str]:
+        return {}
+
+    def tasks_at_risk(self, cluster: Cluster, node_pks: Collection[int]) -> list[TasksAtRisk]:
+        return []
+
+    def placement_rules(self, cluster: Cluster, apps: Collection[AppKey], peers: Peers) -> dict[AppKey, list[Rule]]:
+        known = cluster.app_definitions.filter(constraints__fast_icontains='"', removed=False)
+        stored = {(owner, name): own for owner, name, own in known.values_list("framework", "name", "constraints")}
+        constraints = {app: stored[app] for app in apps if app in stored}
+        others = peers(constraints)
+        return {app: [Rule(each, others.get(app, ())) for each in own] for app, own in constraints.items()}

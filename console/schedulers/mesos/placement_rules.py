@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-Fields = Mapping[str, str]
-"""An agent's attributes, with `hostname`, `@hostname`, `@region` and `@zone`."""
+from console.schedulers.nodes import Fields
 
 AGENT_COLUMNS = ("hostname", "region", "zone", "attributes")
 
@@ -15,7 +14,7 @@ _MOST_CHOICES = 6
 
 
 def fields_of(agent: Any) -> Fields:
-    """`agent` is any row with `AGENT_COLUMNS`."""
+    """An agent's attributes, with `hostname`, `@hostname`, `@region` and `@zone`."""
     own = {"hostname": agent.hostname, "@hostname": agent.hostname, "@region": agent.region, "@zone": agent.zone}
     attributes = {name: _text(value) for name, value in agent.attributes.items()}
     return attributes | {name: value for name, value in own.items() if value}
@@ -43,13 +42,17 @@ class Rule:
             return self._number is not None
         return self._pattern is not None or self.operator in ("UNIQUE", "CLUSTER", "GROUP_BY", "IS")
 
+    @property
+    def can_reopen(self) -> bool:
+        return self.operator == "GROUP_BY"
+
     def allows(self, agent: Fields) -> bool:
         if (own := agent.get(self.field)) is None:
             return self.operator == "UNLIKE"
         if self._pattern:
             return bool(self._pattern.fullmatch(own[:255])) == (self.operator == "LIKE")
         if self.operator == "IS" or (self.operator == "CLUSTER" and self.value):
-            return own == self.value
+            return bool(own == self.value)
         if self.operator == "CLUSTER":
             return self._counts.keys() <= {own}
         if own not in self._counts:
