@@ -52,7 +52,7 @@ def measure_syncs(bench, samples):
         (pages / f"{kind}-{start}").write_bytes(body)
     yardsticks, firsts = [], []
     for _ in range(ROUNDS):
-        product = bench.installation()
+        product = bench.installation(migrated=True)
         product.must("cluster", "add", "main", "--server", replies.url, "--token-stdin", stdin="unused")
         firsts.append(_sync(bench, product))
         yardsticks.append(Cost(*json.loads(subprocess.check_output([sys.executable, "-c", YARDSTICK, pages]))))
@@ -125,6 +125,7 @@ def run_pages(bench):
     lab, pods = bench.stack.enter_context(KubernetesLab(bench.folder / "lab")), bench.agents
     bench.progress(f"Filling the lab with {pods:,} pods")
     fill(lab, max(pods // 50, 1), pods)
+    bench.progress("Syncing")
     product = _connected(bench, lab)
     cost_of(product, "shell", "-v0", "-c", "from console.celery import app; app.tasks['moorage.index_tasks']()")
     product.must("user", "add", "reader", "--role", "admin", "--password-stdin", stdin=PASSWORD)
@@ -137,6 +138,7 @@ def run_pages(bench):
         "A search for a pod": (lambda: session.get(f"{url}/search/?q=app-7-3", timeout=60).text, "bulk/"),
         "A search with many matches": (lambda: session.get(f"{url}/search/?q=app-1", timeout=60).text, "bulk/"),
     }
+    bench.progress("Timing")
     times = {label: [] for label in calls}
     for _ in range(RUNS):
         for label, (call, expected) in calls.items():
@@ -151,7 +153,7 @@ def run_pages(bench):
 
 
 def _connected(bench, lab):
-    product = bench.installation()
+    product = bench.installation(migrated=True)
     (product.home / "kubeconfig").write_text(lab.kubeconfig())
     product.must("cluster", "add", "main", "--kubeconfig", product.home / "kubeconfig")
     product.must("sync")

@@ -8,6 +8,7 @@ from django.apps import apps
 from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.refresh.runner import sync_now
+from providers.kubernetes.quantities import amount
 from providers.simulator.kubernetes import manifests
 from tests.fixtures.mirrored_cluster import synced
 from tests.providers.kubernetes.odd_pods import PRINTED
@@ -69,9 +70,10 @@ def test_statuses_and_requests_agree_with_kubectl(kubernetes_lab, store_kubernet
     assert [[pod.status, str(pod.restarts)] for pod in ours] == printed
     assert len(printed) == len(PRINTED)
     counted = lab.kubectl("describe", "node", "node-1").partition("Allocated resources")[2]
-    cpu, memory = re.search(r"cpu +(\d+)m.*\n +memory +(\d+)m", counted).groups()
+    cpu, memory = re.search(r"cpu +(\S+).*\n +memory +(\S+)", counted).groups()
     agent = cluster.agents.get(agent_id="node-1")
-    assert (agent.used_cpus, agent.used_mem) == pytest.approx((int(cpu) / 1000, int(memory) / 1000 / 2**20))
+    assert (cpu, agent.used_cpus) == ("1600m", 1.6)
+    assert agent.used_mem == pytest.approx(amount(memory) / 2**20)
 
 
 @pytest.mark.long
