@@ -36,6 +36,7 @@ class Vocabulary:
     host: str = "agent"
     hosts: str = "agents"
     """What tasks are placed on."""
+    stream: str = "event stream"
     app_id: str = "id in Marathon"
     # Each of these is blank where the scheduler has no such thing, and pages then leave it out.
     role: str = "role"
@@ -103,6 +104,7 @@ _KUBERNETES = Vocabulary(
     registered="created",
     host="node",
     hosts="nodes",
+    stream="watches",
     app_id="workload",
     role="",
     leader="",

@@ -15,7 +15,7 @@ from console.models.heartbeats import Heartbeat
 from console.models.notifications import Channel
 from console.models.probes import Probe
 from console.models.sources import Source
-from console.words import counted
+from console.words import counted, some_of
 
 PROBE_VALID_FOR = timedelta(seconds=90)
 PROCESSES = {
@@ -101,6 +101,9 @@ def master_components() -> list[Component]:
             _probed(probe.name, "master", probe.address, probe, _leads(cluster, probe), cluster)
             for probe in probes[cluster.pk]
         ] or [_probed(probing.probe_name(cluster), "master", "", None, "", cluster)]
+        if cluster.unread_kinds:
+            message = f"Its {some_of(sorted(cluster.unread_kinds))} cannot be read."
+            found.append(Component(f"kinds:{cluster.name}", "master", "", None, message, cluster.last_success, cluster))
     return found
 
 

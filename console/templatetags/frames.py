@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from console.config import logs
 from console.history.namesakes import Namesakes
 from console.models.base import Tracked
+from console.models.clusters import Cluster
 from console.models.grants import all_grants, grants_of
 from console.models.history import Note
 from console.models.sources import Source
@@ -82,7 +83,8 @@ def sort(context: RequestContext, key: str, label: str, css: str = "") -> SafeSt
 
 @register.inclusion_tag("parts/sync_card.html")
 def sync_card(source: Source) -> dict[str, Any]:
-    return {"source": source, "runs": list(source.runs()[:SHOWN_RUNS])}
+    words = source.words if isinstance(source, Cluster) else USUAL_WORDS
+    return {"source": source, "words": words, "runs": list(source.runs()[:SHOWN_RUNS])}
 
 
 @register.inclusion_tag("parts/history_card.html")
