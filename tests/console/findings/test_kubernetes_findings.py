@@ -5,12 +5,14 @@ import re
 
 import pytest
 
+from console.balancers.nodes import candidates
 from console.crypto.sealing import seal
 from console.findings import handling
 from console.findings.engine import refresh_findings
 from console.history import changes
 from console.history.audit import SYSTEM
 from console.models.apps import App
+from console.models.balancers import Balancer
 from console.models.findings import Finding
 from console.models.mesos import Task
 from console.notifications.channels import add_channel
@@ -141,3 +143,13 @@ def test_a_dead_node_is_one_message_and_one_alert_in_kubernetes_words(clock, kub
     metrics = api.get("/metrics").text
     assert 'moorage_app_instances_available{app="shop/db",cluster="k8s",framework="shop"} 0.0' in metrics
     assert 'moorage_nodes_by_state{cluster="k8s",state="not_ready"} 1.0' in metrics
+
+
+def test_a_balancer_wants_no_node_that_is_cordoned_or_labelled_to_stay_out(kubernetes_shop):
+    shop = kubernetes_shop
+    shop.kubernetes.patch("nodes", "node-1", {"spec": {"unschedulable": True}})
+    label = {"node.kubernetes.io/exclude-from-external-load-balancers": ""}
+    shop.kubernetes.patch("nodes", "node-2", {"metadata": {"labels": label}})
+    shop.sync()
+    wanted = {address: each.serves for address, each in candidates(Balancer(cluster=shop.cluster)).items()}
+    assert wanted == {"127.0.1.1": False, "127.0.1.2": False, "127.0.1.3": True}
