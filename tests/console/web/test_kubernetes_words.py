@@ -10,12 +10,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from console.history.audit import SYSTEM
-from console.maintenance import actions
 from console.models.apps import App
 from console.models.findings import Finding
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.refresh.runner import sync_now
+from console.scaling import app_actions
 from providers.simulator.kubernetes import manifests
 from tests.console.web.test_apps import words
 from tests.console.web.test_query_counts import MOST_QUERIES, SLACK
@@ -34,7 +34,7 @@ def visible_text(page):
 
 @pytest.fixture
 def troubled(clock, kubernetes_shop):
-    """The database's node is dead, another was cordoned from here, and pods are in every kind of trouble."""
+    """The database's node is dead, another is cordoned, an app was scaled, and pods are in every kind of trouble."""
     shop, kubernetes = kubernetes_shop, kubernetes_shop.kubernetes
     kubernetes.apply(
         manifests.deployment("shop/flaky", state="crash", nodeName=shop.other_nodes[0]),
@@ -45,9 +45,9 @@ def troubled(clock, kubernetes_shop):
     )
     shop.sync()
     kubernetes.delete("pods", "shop/stray")
-    node = Node.objects.get(name=shop.other_nodes[1])
-    (cordon,) = actions.start(SYSTEM, "deactivate", [node], reason="A new kernel")
-    assert clock.run(cordon).state == "succeeded"
+    scaling = app_actions.scale(SYSTEM, App.objects.get(name="shop/web"), 4, reason="A sale")
+    assert clock.run(scaling).state == "succeeded"
+    kubernetes.patch("nodes", shop.other_nodes[1], {"spec": {"unschedulable": True}})
     kubernetes.stop_kubelet(shop.db_node)
     shop.sync()
     kubernetes.pass_time(301)
