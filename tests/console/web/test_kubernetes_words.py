@@ -46,7 +46,9 @@ def troubled(clock, kubernetes_shop):
     shop.sync()
     kubernetes.delete("pods", "shop/stray")
     scaling = app_actions.scale(SYSTEM, App.objects.get(name="shop/web"), 4, reason="A sale")
-    assert clock.run(scaling).state == "succeeded"
+    clock.turn()
+    shop.sync()
+    assert (clock.run(scaling).state, scaling.error) == ("succeeded", "")
     kubernetes.patch("nodes", shop.other_nodes[1], {"spec": {"unschedulable": True}})
     kubernetes.stop_kubelet(shop.db_node)
     shop.sync()
