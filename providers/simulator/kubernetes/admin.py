@@ -94,7 +94,8 @@ class Admin(abc.ABC):
 
         def runs() -> bool:
             running = sum(pod["status"]["phase"] == "Running" for pod in self.items("pods", "shop"))
-            return running == wanted and self.get("poddisruptionbudgets", "shop/web")["status"]["currentHealthy"] == 3
+            counted: int = self.get("poddisruptionbudgets", "shop/web")["status"]["currentHealthy"]
+            return (running, counted) == (wanted, 3)
 
         self.wait("the shop's pods", runs)
 

@@ -61,7 +61,9 @@ def _report(store: Store, deployment: Object, new: Object | None) -> None:
     spec, sets = deployment["spec"], store.owned("replicasets", deployment)
     total, available = sum(each["status"]["replicas"] for each in sets), sum(map(_available, sets))
     updated, name = (new["status"]["replicas"], new["metadata"]["name"]) if new else (0, "")
-    was = next((each for each in deployment["status"].get("conditions", ()) if each["type"] == "Progressing"), {})
+    was: Object = next(
+        (each for each in deployment["status"].get("conditions", ()) if each["type"] == "Progressing"), {}
+    )
     finished = ("True", "NewReplicaSetAvailable", f'ReplicaSet "{name}" has successfully progressed.')
     if spec.get("paused"):
         progress = ("Unknown", "DeploymentPaused", "Deployment is paused")

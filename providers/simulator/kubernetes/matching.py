@@ -66,8 +66,8 @@ def is_out_of_service(node: Object) -> bool:
 
 def _holds(rule: Object, labels: Mapping[str, str]) -> bool:
     if rule["operator"] in ("In", "NotIn"):
-        return (labels.get(rule["key"]) in rule["values"]) == (rule["operator"] == "In")
-    return (rule["key"] in labels) == (rule["operator"] == "Exists")
+        return (labels.get(rule["key"]) in rule["values"]) is (rule["operator"] == "In")
+    return (rule["key"] in labels) is (rule["operator"] == "Exists")
 
 
 def _field(each: Object, path: str) -> object:

@@ -107,7 +107,7 @@ def volume_name(handle: str) -> str:
 
 def why_no_log(pod: Object, container: str, query: Mapping[str, str]) -> str:
     statuses = [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
-    status = next((each for each in statuses if each["name"] == container), {})
+    status: Object = next((each for each in statuses if each["name"] == container), {})
     named = f'container "{container}" in pod "{pod["metadata"]["name"]}"'
     if status.get("lastState"):
         return ""
