@@ -31,7 +31,8 @@ def between_driver_and_cloud(cloud: Cloud, disputed: Collection[int]) -> Iterato
     for cluster in Cluster.objects.filter(pk__in={row[0] for row in persistent}):
         own = [row[1:] for row in persistent if row[0] == cluster.pk and row[2] in volumes]
         # Several PersistentVolumes may stand for one volume.
-        ids, moves = {name: volume_id for name, volume_id, _ in own}, sorted(row[:0:-1] for row in own if row[2])
+        ids = {name: volume_id for name, volume_id, _ in own}
+        moves = sorted((at, volume_id) for _, volume_id, at in own if at)
         yield from _of_cluster(cloud, cluster, volumes, ids, {volume_id: at for at, volume_id in moves})
 
 
@@ -43,11 +44,11 @@ def _of_cluster(
     asked: dict[str, set[str | None]] = defaultdict(set)
     attached: dict[str, set[str | None]] = defaultdict(set)
     attachments = VolumeAttachment.objects.filter(cluster=cluster, volume_name__in=among(ids))
-    for name, node, is_attached, leaving in attachments.values_list("volume_name", "node_name", "attached", "leaving"):
-        asked[ids[name]].add(servers.get(node))
-        attached[ids[name]].update([servers.get(node)] if is_attached and not leaving else [])
+    for name, host, is_attached, leaving in attachments.values_list("volume_name", "node_name", "attached", "leaving"):
+        asked[ids[name]].add(servers.get(host))
+        attached[ids[name]].update([servers.get(host)] if is_attached and not leaving else [])
     unread = not {"persistentvolumes", "volumeattachments"}.isdisjoint(cluster.unread_kinds)
-    nodes = {server_id for node, server_id in servers.items() if node}
+    nodes = {server_id for host, server_id in servers.items() if host}
     for volume_id in sorted(set(ids.values())):
         volume = volumes[volume_id]
         missing = {each for each in attached[volume_id] if each} - holders(volume)
@@ -73,10 +74,13 @@ def _both_read(cloud: Cloud, cluster: Cluster, volume: Volume, moved_at: datetim
 def _problem(volume: Volume, node: Node, is_missing: bool) -> Problem:
     name = f"{volume}, of the claim {volume.claim}," if volume.claim else str(volume)
     if is_missing:
+        remedy = (
+            "Look at the pod. Then evict it to another node" if node.ready == Node.Ready.TRUE else "Recover the node"
+        )
         message = (
             f"Kubernetes says that {name} is attached to {node}, but Cinder has it {locate(volume).phrase}. The "
-            "driver does not try again by itself, and a pod there may have lost its disk. Look at the pod. Then "
-            "evict it to another node, so that the driver attaches the volume afresh."
+            f"driver does not try again by itself, and a pod there may have lost its disk. {remedy}, so that the "
+            "driver attaches the volume afresh."
         )
     else:
         message = (

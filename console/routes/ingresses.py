@@ -156,7 +156,7 @@ class _Backing:
         if service and service.external_name:
             outside = Member(0, service.external_name, "", None, None, None, f"{service.external_name}:{port}")
             return values | {"state": Route.State.SERVING.value, "backends": [list(outside)], "backend_count": 1}
-        port_name = service and next((own for own, number in service.ports if port in (own, number)), None)
+        port_name = next((own for own, number in service.ports if port in (own, number)), None) if service else None
         if service is None or port_name is None:
             why = f"The Service {name} has no port {port}." if service else f"The Service {name} does not exist."
             return values | {"state": Route.State.UNROUTED.value, "problems": [_problem(why)], "faulty": True}

@@ -17,7 +17,6 @@ from console.models.mesos import Task
 from console.routes.inputs import open_tasks
 from console.workloads.volume_owners import store_owners
 
-KINDS = ("persistentvolumes", "persistentvolumeclaims", "volumeattachments")
 _AT_ONCE = 900
 
 

@@ -32,7 +32,13 @@ RESOURCES: tuple[Resource[Any], ...] = (
 )
 _KINDS = [resource.name for resource in RESOURCES]
 _FIRST_START = "first start"
-_REMOVED = {"removed": True, "deployment_id": "", "deployment_since": None, "waiting_for": "", "stalled": ""}
+_REMOVED: dict[str, Any] = {
+    "removed": True,
+    "deployment_id": "",
+    "deployment_since": None,
+    "waiting_for": "",
+    "stalled": "",
+}
 _MOST_WANTED = 2**31 - 1
 
 
