@@ -65,7 +65,7 @@ class Streams:
         if time.monotonic() >= self._next_tending:
             self._tend()
             self._next_tending = time.monotonic() + TEND_SECONDS
-        waiting = defaultdict(list)
+        waiting: dict[Follower, list[Any]] = defaultdict(list)
         with contextlib.suppress(queue.Empty):
             for taken in range(BATCH):
                 news = self._inbox.get(block=not taken, timeout=TEND_SECONDS / 5)
