@@ -88,7 +88,9 @@ def _effects(app: App, forecast: Forecast, losses: Sequence[str] = ()) -> list[E
 
 def _emptied_routes(app: App, ending: Collection[int], outcome: str) -> list[Effect]:
     routes = Route.objects.filter(cluster=app.cluster_id, app=app.name, gone_at=None, state__in=Route.PUBLISHED)
-    emptied = [str(route) for route in routes if all(member.task_pk in ending for member in route.own_members)]
+    # The Service of an Ingress may lead to other apps' pods too.
+    own = [each for each in routes if each.origin == Route.Origin.LABELS or len(each.own_members) == each.backend_count]
+    emptied = [str(route) for route in own if all(member.task_pk in ending for member in route.own_members)]
     return listed("routes", "routes", f"{{}} {outcome}", "route", emptied)
 
 

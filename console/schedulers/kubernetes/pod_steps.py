@@ -19,8 +19,8 @@ def why_frees_nothing(task: Task) -> str:
     if is_in_reach(task, lost_hosts(task.cluster_id)):
         return ""
     return (
-        f"{task.node or 'Its node'} is not ready, so an eviction frees nothing: {task} stays Terminating and keeps "
-        "its volumes, and may still be running. Use Recover on the node, which stops its server first."
+        f"{task.node or 'Its node'} is not ready, so an eviction frees nothing: an evicted pod would keep "
+        "its volumes, and might still run. Use Recover on the node, which stops its server first."
     )
 
 

@@ -108,3 +108,17 @@ def test_a_pod_that_is_orphaned_meanwhile_or_static_is_left_alone(workloads, kub
     kubernetes.patch("pods", pod.task_id, {"metadata": {"ownerReferences": None, "labels": None}})
     assert "lost its controller" in workloads.run(operation).error
     assert workloads.writes() == []
+
+
+@long
+def test_django_admin_leads_to_the_same_previews(workloads, signed_in):
+    workloads.add(deployment("shop/web"))
+    client, app, pod = signed_in("admin"), workloads.app(), workloads.pod()
+    for row, action, text in (
+        (app, "scale", "It wants that many already"),
+        (app, "restart", "Kubernetes replaces every pod"),
+        (pod, "kill", f"Kubernetes evicts {pod}"),
+        (pod, "read_log", "current run, line 500"),
+    ):
+        chosen = {"action": action, "_selected_action": row.pk}
+        assert text in client.post(f"/admin/console/{row._meta.model_name}/", chosen, follow=True).text

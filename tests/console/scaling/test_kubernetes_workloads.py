@@ -172,6 +172,16 @@ def test_an_autoscaler_is_warned_of_and_named_when_it_undoes_a_count(workloads, 
     assert "cannot read autoscalers" in warnings(of_scaling(workloads.app(), 3))
 
 
+@long
+def test_an_ingress_is_said_to_lose_its_backends_only_if_no_other_app_serves_it(workloads):
+    workloads.add(deployment("shop/web", 2), manifests.service("shop/web"), manifests.ingress("shop/web", "web.test"))
+    assert "1 route would have no backend" in warnings(of_scaling(workloads.app(), 0))
+    canary = manifests.pod("shop/canary")
+    canary["metadata"]["labels"] = {"app": "web"}
+    workloads.add(canary)
+    assert "no backend" not in warnings(of_scaling(workloads.app(), 0))
+
+
 def claim_template(when_scaled="Retain"):
     asked = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
     return {
