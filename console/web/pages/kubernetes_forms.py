@@ -59,26 +59,21 @@ def take_kubeconfig(request: HttpRequest, data: QueryDict, stored: Cluster | Non
 
     With `failure` or `contexts` in that, the form is not ready to be checked.
     """
-    envelope, said = Envelope(request, _WAITING), dict[str, Any]()
+    envelope, context, said = Envelope(request, _WAITING), str(data.get("context", "")), dict[str, Any]()
     try:
-        text = _newly_given(request, data)
-        names, current = list_contexts(text) if text else ([], "")
-    except ConfigError as error:
-        text, names, current, said = "", [], "", {"failure": f"The kubeconfig cannot be used: {error}."}
-    if text:  # a login from earlier was meant for another server
-        data[kept_secrets.FIELD] = ""
-    kept_secrets.keep_secrets(request, data, kubernetes.SECRETS, alternatives=True)
-    if len(names) > 1:
-        return {"contexts": names, "current_context": current, _WAITING: envelope.close(text)}
-    context = "" if text or said else str(data.get("context", ""))
-    if context and not (text := envelope.open(str(data.get(_WAITING, "")), kept_secrets.KEPT_FOR) or ""):
-        return {"failure": "The kubeconfig that you gave earlier is no longer kept. Give it again."}
-    if not text:
-        return said
-    try:
+        if text := _newly_given(request, data):
+            context = data[kept_secrets.FIELD] = ""  # a login from earlier was meant for another server
+        elif _WAITING in data and not (text := envelope.open(str(data[_WAITING]), kept_secrets.KEPT_FOR) or ""):
+            raise ConfigError("it is no longer kept; give it again")
+        kept_secrets.keep_secrets(request, data, kubernetes.SECRETS, alternatives=True)
+        if not text:
+            return {}
+        names, current = list_contexts(text)
+        if len(names) > 1 and not context:
+            return {"contexts": names, "current_context": current, _WAITING: envelope.close(text)}
         said = _fill(data, text, context, stored)
     except ConfigError as error:
-        return {"failure": f"The kubeconfig cannot be used: {error}."}
+        said = {"failure": f"The kubeconfig cannot be used: {error}."}
     kept_secrets.keep_secrets(request, data, kubernetes.SECRETS, alternatives=True)
     return said
 

@@ -30,6 +30,8 @@ def test_an_upload_asks_for_a_context_and_is_tested_and_saved_with_no_secret_sho
     assert not {"endpoint", "marathon_urls", "password"} & blank.form().visible.keys()
     asked = blank.send(name="k", kubeconfig_file=upload(json.dumps(config)))
     assert ("has 2 contexts" in asked.text, asked.form().values["context"]) == (True, "lab")
+    assert "has 2 contexts" in asked.send(context="").text
+    assert "no longer kept" in asked.send(waiting_kubeconfig="damaged").text
     assert not Cluster.objects.exists()
     tested = asked.send(context="mine", test="1")
     assert "get, list, watch ingresses Routes are unknown." in tested.text

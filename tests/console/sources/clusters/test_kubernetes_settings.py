@@ -14,6 +14,7 @@ from console.effects.saving import effects_of_saving
 from console.health import probing
 from console.health.components import master_components
 from console.history.audit import SYSTEM
+from console.mirror.kubernetes.registry import KINDS
 from console.models.clusters import Cluster
 from console.models.history import AuditEntry
 from console.sources.clusters import setup
@@ -144,6 +145,7 @@ def test_the_manifests_give_exactly_the_rights_that_test_asks_for():
         rules = [rule for each in yaml.safe_load_all(printed) for rule in each.get("rules", ())]
         given = {(*rule["apiGroups"], name, *rule["verbs"]) for rule in rules for name in rule["resources"]}
         assert given == {(right.group, right.resource, *right.verbs) for right in wanted}
+    assert {kind.resource.name for kind in KINDS} <= {right.resource for right in rights.READING}
 
 
 @pytest.mark.slow
