@@ -14,14 +14,13 @@ from console.serializers.clusters import ClusterBody, cluster_values
 from console.sources.clusters import setup
 from console.sources.removal import remove_source
 from providers.errors import ProviderError
-from providers.kubernetes.rights import Right
 
 
 class ClusterRemoval(serializers.Serializer[None]):
     confirm = serializers.CharField(help_text="The cluster's name.")
 
 
-class MissingRight(serializers.Serializer[Right]):
+class MissingRight(serializers.Serializer[Any]):
     group = serializers.CharField(allow_blank=True)
     resource = serializers.CharField()
     verbs = serializers.ListField(child=serializers.CharField())

@@ -92,7 +92,7 @@ def _newly_given(request: HttpRequest, data: QueryDict) -> str:
 def _fill(data: QueryDict, text: str, context: str, stored: Cluster | None) -> dict[str, Any]:
     """What the kubeconfig says replaces what the form held, but for a login or a CA that was typed with it."""
     typed = {
-        name: data[name]
+        name: str(data[name])
         for name in (*kubernetes.SECRETS, "token_file", "ca_certificate")
         if as_text(data.get(name)) not in ("", as_text(getattr(stored, name, "")))
     }
