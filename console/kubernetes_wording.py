@@ -72,6 +72,8 @@ _TIMELINE = {
     "were killed": "were deleted",
     "finished": "completed",
     "a task was killed": "a pod was deleted",
+    "healthy": "ready",
+    "kill": "evict",
     "id in Marathon": "workload",
 }
 
@@ -109,5 +111,6 @@ OWN_WORDING = {
     "task state": _TASK_STATES,
     "check": dict.fromkeys(("failing", "awaited"), "It is not ready."),
     "failure": {"no reason": "", "killed": "was deleted while it was not ready"},
+    "help": {"app": "Its namespace and name, such as shop/db."},
     "timeline": _TIMELINE,
 }

@@ -52,7 +52,9 @@ class Stage:
     @property
     def lines(self) -> list[tuple[Any, tuple[str, str] | None, str]]:
         """Each row with its trouble, as a word and a tone, and its note."""
-        return [(row, _trouble(row, self.words), self.notes.get(row, "")) for row in self.rows]
+        # The rest of a note has names in it.
+        away = chain_volumes.NOT_ITS_SERVER, self.words.say(chain_volumes.NOT_ITS_SERVER)
+        return [(row, _trouble(row, self.words), self.notes.get(row, "").replace(*away)) for row in self.rows]
 
 
 def chain_of(subject: object, words: Vocabulary = USUAL_WORDS) -> list[Stage]:

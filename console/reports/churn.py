@@ -35,7 +35,7 @@ _OUTCOMES = {
     "were lost": Q(changes__state__1__in=LOST_STATES),
     "restarted": Q(changes__has_key="restarts"),
     "turned unhealthy": Q(changes__healthy__1=False),
-    "were killed": Q(changes__state__1="TASK_KILLED"),
+    "were killed": Q(changes__state__1="TASK_KILLED") | Q(changes__status__1="Deleted"),
     "finished": Q(changes__state__1="TASK_FINISHED"),
     "started running": Q(changes__state__1="TASK_RUNNING"),
 }

@@ -203,7 +203,8 @@ def _troubles(use: Use, failed: Sequence[Mounter], cloud: str) -> Iterator[str]:
     # Between two attempts it has no task.
     if use.held_by and not use.tasks and not volume.multiattach:
         for task in next(each for each in uses_of(use.others, failed) if each.mount is mount).without:
-            yield f"Its volume {volume} is {location.phrase}, but its last task was started on {task.node}."
+            last = "pod" if mount.claim else "task"
+            yield f"Its volume {volume} is {location.phrase}, but its last {last} was started on {task.node}."
 
 
 def _death(place: Place) -> str:

@@ -87,7 +87,9 @@ def _between_task_and_cloud(cloud: Cloud, disputed: set[int]) -> Iterator[Proble
                 and volume.pk not in disputed
             ):
                 yield (
-                    _unattached(use, volume, tasks) if _both_read(cloud, cluster, volume, tasks) else undecided(volume)
+                    _unattached(cluster, use, volume, tasks)
+                    if _both_read(cloud, cluster, volume, tasks)
+                    else undecided(volume)
                 )
 
 
@@ -100,16 +102,17 @@ def _both_read(cloud: Cloud, cluster: Cluster, volume: Volume, tasks: list[Mount
     return started + settings.APP_GRACE <= cloud.last_success and freed + settings.APP_GRACE <= cluster.last_success
 
 
-def _unattached(use: Use, volume: Volume, tasks: list[Mounter]) -> Problem:
+def _unattached(cluster: Cluster, use: Use, volume: Volume, tasks: list[Mounter]) -> Problem:
     app, task = use.mount.app, tasks[0]
-    who = "Mesos says" if task.names(use.mount.name) else "Mesos and Marathon say"
+    words = cluster.words
+    who = f"{words.scheduler} says" if task.names(use.mount.name) or use.mount.claim else "Mesos and Marathon say"
     return Problem(
         volume,
         Severity.HIGH,
         f"{who} that {app} {tasks_phrase(tasks)} with {volume}, through the driver {use.mount.driver}, but Nova "
-        "and Cinder show the volume attached nowhere. The task may have lost its disk, or be writing to the host's "
-        f"own. Look at its mount on {task.node}, and save what it wrote there before you restart it.",
+        f"and Cinder show the volume attached nowhere. The {words.task} may have lost its disk, or be writing to the "
+        f"host's own. Look at its mount on {task.node}, and save what it wrote there before you restart it.",
         Link("Review", volume.get_absolute_url()),
-        [link_to(app), Link("Its task", row_url(Task.KIND, task.pk))],
+        [link_to(app), Link(f"Its {words.task}", row_url(Task.KIND, task.pk))],
         node_id=task.node_id,
     )

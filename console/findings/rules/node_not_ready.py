@@ -16,6 +16,7 @@ from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
 from console.nodes.node_plan import CONNECTED
 from console.nodes.readiness import NO_AGENT_IN_ANY_WORDS, STARTING, UNREAD
+from console.schedulers.registry import scheduler_of
 from console.words import counted, some_of
 
 
@@ -96,6 +97,8 @@ def _remedy(node: Node, held_anything: bool, recovery: Operation | None) -> Link
     if held_anything:
         return Link("Recover", row_url("nodes", node.pk, "recover"))
     if node.agent_state in ("disconnected", "unreachable", "awaited"):
+        if "mark_gone" in scheduler_of(node.cluster).nodes.lacks:
+            return Link("Recover", row_url("nodes", node.pk, "recover"))
         return Link("Mark gone", maintenance_url("mark_gone", node.pk))
     if not node.retire_reason and (node.static_name or node.from_cloud):
         return Link("Node settings", row_url("clusters", node.cluster.name, "nodes/settings"))

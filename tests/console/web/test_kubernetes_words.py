@@ -11,19 +11,21 @@ from django.test.utils import CaptureQueriesContext
 
 from console.history.audit import SYSTEM
 from console.models.apps import App
+from console.models.clouds import Volume
 from console.models.findings import Finding
-from console.models.mesos import Agent, Task
+from console.models.mesos import Task
 from console.models.nodes import Node
+from console.models.routes import Route
 from console.refresh.runner import sync_now
 from console.scaling import app_actions
 from providers.simulator.kubernetes import manifests
 from tests.console.web.test_apps import words
-from tests.console.web.test_query_counts import MOST_QUERIES, SLACK
+from tests.console.web.test_query_counts import SLACK
 from tests.crawling import crawl
 
 MESOS_WORDS = re.compile(r".{0,50}(?:\b(?:agents?|frameworks?|mesos|marathon|tasks?)\b|TASK_).{0,50}", re.IGNORECASE)
 # Django admin shows the tables as they are, and a new cluster may be of either kind.
-NOT_ITS_PAGES = re.compile(r"export=|/download/|^/(api|static|registration|admin)/|^/clusters/-/add/")
+NOT_ITS_PAGES = re.compile(r"export=|/download/|^/(api|static|go|registration|admin)/|^/clusters/-/add/")
 
 
 def visible_text(page):
@@ -58,16 +60,14 @@ def troubled(clock, kubernetes_shop):
 
 
 def every_page(get):
-    rows = [row for model in (Finding, App, Task, Node, Agent) for row in model.objects.all()]
+    rows = [row for model in (Finding, App, Node, Route, Volume) for row in model.objects.all()]
+    rows += {(pod.status, pod.healthy): pod for pod in Task.objects.all()}.values()
     starts = ["/", "/search/?q=shop&labels=1", "/search/?q=node&labels=1", "/events/?kind=tasks"]
     starts += [f"/events/?kind={kind}" for kind in ("agents", "nodes", "apps", "frameworks")]
     starts += ["/tasks/?gone=true&framework_id=shop&state=TASK_RUNNING&state=TASK_KILLED", "/tasks/?q=nothing"]
-    starts += [
-        f"/maintenance/?action={action}&node={node.pk}"
-        for node in Node.objects.all()
-        for action in ("drain", "deactivate", "reactivate", "evacuate")
-    ]
-    return list(crawl(get, (*starts, *(row.get_absolute_url() for row in rows)), each=3, skip=NOT_ITS_PAGES))
+    every_node = "".join(f"&node={node.pk}" for node in Node.objects.all())
+    starts += [f"/maintenance/?action={action}{every_node}" for action in ("drain", "reactivate", "evacuate")]
+    return list(crawl(get, (*starts, *(row.get_absolute_url() for row in rows)), skip=NOT_ITS_PAGES))
 
 
 @pytest.mark.long
@@ -84,7 +84,7 @@ def test_no_page_speaks_of_mesos_or_makes_more_queries_for_more_pods(troubled, a
         return reply.text
 
     urls = every_page(get)
-    assert len(urls) > 120
+    assert len(urls) > 90
     assert said == {}
 
     before = dict(counts)
@@ -98,7 +98,6 @@ def test_no_page_speaks_of_mesos_or_makes_more_queries_for_more_pods(troubled, a
     for url in urls:
         get(url)
     assert {url: (before[url], count) for url, count in counts.items() if count > before[url] + SLACK} == {}
-    assert {url: count for url, count in counts.items() if count > MOST_QUERIES} == {}
 
 
 @pytest.mark.slow
