@@ -53,7 +53,7 @@ def task_list(request: HttpRequest) -> HttpResponseBase:
     states = [state for state in STATES if state in words.states or not words.states]
     controls = [
         Control("state", "State", [(state, _words(words.state(state))) for state in states]),
-        *([Control("status", "Status", _POD_STATUSES)] if words.restarts else []),
+        *([Control("status", "Trouble", _POD_STATUSES)] if words.restarts else []),
         Control("healthy", words.healthy.capitalize(), YES_NO),
         *([Control("framework", words.framework.capitalize())] if words.restarts else []),
         Control("label", "Label"),

@@ -23,13 +23,12 @@ from tests.console.web.test_apps import words
 from tests.console.web.test_kubernetes_words import MESOS_WORDS
 from tests.fixtures.alerts import let_pass
 
-pytestmark = pytest.mark.slow
-
 
 def found(**which):
     return Finding.objects.filter(gone_at=None, **which)
 
 
+@pytest.mark.slow
 def test_a_dead_node_is_the_one_cause_of_its_stateful_sets_app_route_and_volume(kubernetes_shop):
     shop = kubernetes_shop
     assert not found().exclude(severity="low")
@@ -45,6 +44,7 @@ def test_a_dead_node_is_the_one_cause_of_its_stateful_sets_app_route_and_volume(
         assert "pods: " in cause.message
 
 
+@pytest.mark.slow
 def test_a_pod_that_restarts_in_place_is_a_crash_loop_until_it_has_run_for_a_while(clock, kubernetes_shop):
     shop = kubernetes_shop
     shop.kubernetes.set_state("shop/db-0", "crash")
@@ -73,6 +73,7 @@ def test_a_pod_that_restarts_in_place_is_a_crash_loop_until_it_has_run_for_a_whi
     assert found(kind="crash_loop")
 
 
+@pytest.mark.long
 def test_an_app_says_why_its_pods_do_not_start(kubernetes_shop, admin):
     shop = kubernetes_shop
     shop.kubernetes.apply(
@@ -87,6 +88,7 @@ def test_an_app_says_why_its_pods_do_not_start(kubernetes_shop, admin):
     assert "1 pod is in ImagePullBackOff, since an image cannot be pulled" in why("shop/typo")
 
 
+@pytest.mark.long
 def test_a_cordoned_node_is_found_and_a_deleted_namespace_is_not(kubernetes_shop, admin, api):
     shop = kubernetes_shop
     shop.kubernetes.patch("nodes", "node-1", {"spec": {"unschedulable": True}})
@@ -100,7 +102,9 @@ def test_a_cordoned_node_is_found_and_a_deleted_namespace_is_not(kubernetes_shop
     assert api.get(f"/api/v1/findings/{left.pk}/").json()["explanation"].startswith("Mesos offers none")
 
 
-@pytest.mark.parametrize("kind", ["ingresses", "nodes"])
+@pytest.mark.parametrize(
+    "kind", [pytest.param("ingresses", marks=pytest.mark.slow), pytest.param("nodes", marks=pytest.mark.long)]
+)
 def test_a_kind_that_may_not_be_read_is_never_all_clear(kubernetes_shop, admin, kind):
     shop = kubernetes_shop
     assert "all clear" in words(admin.get("/"), "problems")
@@ -114,6 +118,7 @@ def test_a_kind_that_may_not_be_read_is_never_all_clear(kubernetes_shop, admin, 
     assert f"Its {kind} cannot be read" in words(admin.get("/status/"))
 
 
+@pytest.mark.slow
 def test_a_tainted_node_has_no_room_and_a_daemon_set_needs_none(kubernetes_shop):
     shop = kubernetes_shop
     taints = {"node-1": "NoSchedule", "node-2": "PreferNoSchedule"}
@@ -145,6 +150,7 @@ def test_a_dead_node_is_one_message_and_one_alert_in_kubernetes_words(clock, kub
     assert 'moorage_nodes_by_state{cluster="k8s",state="not_ready"} 1.0' in metrics
 
 
+@pytest.mark.long
 def test_a_balancer_wants_no_node_that_is_cordoned_or_labelled_to_stay_out(kubernetes_shop):
     shop = kubernetes_shop
     shop.kubernetes.patch("nodes", "node-1", {"spec": {"unschedulable": True}})

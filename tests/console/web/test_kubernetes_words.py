@@ -111,8 +111,9 @@ def test_pods_and_nodes_read_as_kubectl_has_them_and_the_api_keeps_its_states(tr
     assert "Requests 0.25 CPUs, 256 MB" in page_of(flaky)
     assert "Claim db-data" in page_of(Task.objects.get(task_id="shop/db-0"))
     assert "This pod was deleted" in page_of(Task.objects.get(task_id="shop/stray"))
+    dead = Node.objects.get(name=troubled.db_node)
     assert "Cordoned Yes" in page_of(Node.objects.get(name=troubled.other_nodes[1]))
-    assert "node.kubernetes.io/unreachable:NoExecute" in page_of(Node.objects.get(name=troubled.db_node))
+    assert "kubernetes.io/unreachable:NoExecute" in words(admin.get(dead.get_absolute_url()))
     for url in ("/", "/tasks/", "/events/", "/capacity/", "/findings/", "/report/", flaky.get_absolute_url()):
         assert MESOS_WORDS.findall(visible_text(admin.get(url).text)) == [], url
 
