@@ -67,7 +67,10 @@ def test_a_request_goes_to_the_closest_rule_even_if_that_has_no_backend(kubernet
     rules = [rule("a.test", "/"), rule("a.test", "/api/", service="none"), rule("a.test", "/api/x", "Exact")]
     default = {"service": {"name": "outside", "port": {"number": 443}}}
     canary = m.deployment("shop/canary")
-    canary["spec"]["template"]["metadata"]["labels"] = canary["spec"]["selector"]["matchLabels"] = {"app": "web", "v": "2"}
+    canary["spec"]["template"]["metadata"]["labels"] = canary["spec"]["selector"]["matchLabels"] = {
+        "app": "web",
+        "v": "2",
+    }
     kubernetes.apply(m.deployment("shop/web", 2), canary, m.service("shop/web"))
     kubernetes.apply(m.manifest("Service", "shop/outside", spec={"type": "ExternalName", "externalName": "far.test"}))
     kubernetes.apply(m.ingress("shop/all", "", rules=[*rules, rule("*.test", "/api/long/er")], defaultBackend=default))

@@ -27,7 +27,9 @@ def ready(source, **counts):
 def test_each_kind_of_workload_is_an_app(any_kubernetes, store_kubernetes):
     source, cluster = any_kubernetes, store_kubernetes(any_kubernetes)
     source.apply(m.deployment("shop/twin", 2), m.stateful_set("shop/twin"), m.job("shop/twin"), m.pod("shop/bare"))
-    source.apply(m.daemon_set("shop/agent"), m.job("shop/once"), m.cron_job("shop/nightly"), m.deployment("shop/off", 0))
+    source.apply(
+        m.daemon_set("shop/agent"), m.job("shop/once"), m.cron_job("shop/nightly"), m.deployment("shop/off", 0)
+    )
     ready(source, twin=4, agent=3, bare=1, once=1)
     expected = {
         "shop/twin": ("Deployment", "ok", 3, 3, 2),
@@ -98,7 +100,9 @@ def test_a_rollout_is_deploying_until_kubernetes_gives_it_up(kubernetes, kuberne
     assert definition.autoscaler == {"name": "web", "least": 2, "most": 5}
 
 
-def test_a_fault_after_a_first_start_is_no_deployment_and_an_unread_kind_removes_nothing(kubernetes, kubernetes_cluster):
+def test_a_fault_after_a_first_start_is_no_deployment_and_an_unread_kind_removes_nothing(
+    kubernetes, kubernetes_cluster
+):
     kubernetes.apply(m.deployment("shop/web"), m.stateful_set("shop/db", state="unready"))
     assert apps(kubernetes_cluster, "state") == {"shop/web": ("ok",), "shop/db": ("deploying",)}
     kubernetes.set_state("shop/db-0", "")
@@ -118,7 +122,11 @@ def test_the_rules_of_placement_are_kept_for_packing(kubernetes, kubernetes_clus
     ]
     shunned = [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": key}}} for key in ("web", "db")]
     affinity = {"nodeAffinity": {required: {"nodeSelectorTerms": terms}}, "podAntiAffinity": {required: shunned}}
-    rules = {"affinity": affinity, "nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]}
+    rules = {
+        "affinity": affinity,
+        "nodeSelector": {"disk": "ssd"},
+        "tolerations": [{"key": "gpu", "operator": "Exists"}],
+    }
     kubernetes.apply(m.deployment("shop/web", 0, **rules))
     sync(kubernetes_cluster)
     stored = kubernetes_cluster.app_definitions.get()
