@@ -8,7 +8,7 @@ from console.words import counted
 
 
 def of_maintenance(found: Preview) -> list[Effect]:
-    effects = [_fact(found.effect), *notes_on(*found.nodes)]
+    effects = [_fact(found.effect), *notes_on(*found.nodes), *map(_fact, found.unmarking)]
     for line in found.lines:
         if member := line.left_out_by:
             effects.append(_warning(f"{member.rollout} left {line.node} out of service. {member.note}".strip()))

@@ -1,6 +1,6 @@
 """Takes a recovery's mark off a node whose host is brought back: by a start, a reboot or a reactivation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from console.models.nodes import Node
 from console.models.operations import Step
@@ -11,18 +11,20 @@ from console.schedulers.registry import scheduler_of
 from console.words import sentence, some_of
 
 
-def mark_on(node: Node | None) -> Mark | None:
-    """The mark that says that this node's host is off, if it has one as of the mirror."""
-    mark = scheduler_of(node.cluster).fencing.mark if node else None
-    return mark if node and mark and mark.bearers(node.cluster).filter(node=node).exists() else None
+def marked(nodes: Sequence[Node]) -> dict[Node, Mark]:
+    """Those that have a mark which says that their host is off, as of the mirror."""
+    found = {}
+    for cluster in {node.cluster for node in nodes}:
+        if mark := scheduler_of(cluster).fencing.mark:
+            bearers = set(mark.bearers(cluster).values_list("node", flat=True))
+            found |= {node: mark for node in nodes if node.pk in bearers}
+    return found
 
 
-def what_happens(node: Node | None) -> str:
-    """For a preview. Blank for a node with no mark."""
-    if not (node and (mark := mark_on(node))):
-        return ""
-    rest = node.cluster.words.say("This waits until its tasks have gone and its volumes have left, and removes that.")
-    return f"{node} has the {mark.name}. {rest}"
+def what_happens(nodes: Sequence[Node]) -> list[str]:
+    """For a preview, a sentence or two for each marked node."""
+    then = "This removes it, once the node's tasks have gone and its volumes have left."
+    return [f"{node} has the {mark.name}. {node.cluster.words.say(then)}" for node, mark in marked(nodes).items()]
 
 
 def bring_back(turn: Turn, work: Callable[[], str]) -> str:
@@ -31,7 +33,7 @@ def bring_back(turn: Turn, work: Callable[[], str]) -> str:
     if turn.steps:
         mark = scheduler_of(cluster_of(turn)).fencing.mark if turn.has_begun(_Empty.key) else None
     else:
-        mark = mark_on(node)
+        mark = marked([node]).get(node) if node else None
     if node is None or mark is None:
         return work()
     turn.perform(_Empty(turn, node, mark))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Max, Q, prefetch_related_objects
 
-from console.maintenance import actions, protection
+from console.maintenance import actions, bringing_back, protection
 from console.maintenance.local_data import AtRisk, data_at_risk
 from console.maintenance.packing import Unplaced, pack
 from console.models.apps import NODE_BOUND_KINDS
@@ -126,6 +126,8 @@ class Preview:
     candidates: list[Server] = field(default_factory=list)
     local_data: list[AtRisk] = field(default_factory=list)
     verdict: protection.Verdict = field(default_factory=protection.Verdict)
+    unmarking: list[str] = field(default_factory=list)
+    """A sentence for each node that a recovery left marked as off."""
     staying: int = 0
     """The tasks that belong to their hosts, and that a drain leaves."""
 
@@ -222,6 +224,7 @@ def preview(action: str, nodes: Sequence[Node], consent: protection.Consent | No
         found.verdict = _judge(action, lines, consent or protection.Consent())
     if action == Kind.REACTIVATE:
         _find_reasons(lines)
+        found.unmarking = bringing_back.what_happens(found.nodes)
     else:
         found.capacity = _capacity(found, set(pks))
     if found.ends_tasks:

@@ -108,8 +108,7 @@ def _of_the_server(server: Server) -> list[str]:
 def _of_the_node(action: str, node: Node) -> list[str]:
     words = node.cluster.words
     said = [f"{node} may not be this server. {node.match_doubt}"] if node.match_doubt else []
-    if action != Kind.STOP and (unmarking := bringing_back.what_happens(node)):
-        said.append(unmarking)
+    said += bringing_back.what_happens([node]) if action != Kind.STOP else []
     if action != Kind.STOP and node.agent_state in ("deactivated", "draining", "drained"):
         out = words.say("{} is {}, and takes no tasks until somebody reactivates it.")
         said.append(out.format(node, words.state(node.agent_state)))

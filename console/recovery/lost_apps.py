@@ -68,7 +68,7 @@ def lost_apps(
     ran_jobs = set(finished.values_list("framework", flat=True).distinct())
     started = cluster.tasks.filter(app__in={app.name for app in unsized}, started_at__gte=lost_at(node))
     replacements = _by_app(started.filter(state="TASK_RUNNING", gone_at=None).exclude(node=node))
-    found = []
+    found, nowhere = [], places.nowhere(definitions.values())
     for app in apps:
         key = app.framework_id, app.name
         own, definition = tasks[key], definitions.get(key)
@@ -82,12 +82,13 @@ def lost_apps(
                 lost,
                 had=app.wanted or max(app.available + max(lost - _instances(replacements[key]), 0), 1),
                 has_local_data=app.pk in keepers or bool(own and definition and definition.resident),
-                nowhere=outlook.nowhere.get(app.name) or places.why_nowhere(definition),
+                nowhere=outlook.nowhere.get(app.name) or nowhere.get(key, ""),
             )
         )
     history = availability([each.app.pk for each in found], lost_at(node) - LOST_WITH_NODE)
     for each in found:
-        each.was_well = _was_well(each, tasks[each.app.framework_id, each.app.name], node, history[each.app.pk])
+        own = tasks[each.app.framework_id, each.app.name]
+        each.was_well = each.app.name not in outlook.unwell and _was_well(each, own, node, history[each.app.pk])
     return sorted(found, key=lambda each: (each.app.available > 0, each.is_back))
 
 

@@ -77,6 +77,8 @@ class Outlook:
     """The names of the apps whose tasks there are not meant to start elsewhere, and so are not waited for."""
     nowhere: dict[str, str] = field(default_factory=dict)
     """By an app's name, why no other node could run it."""
+    unwell: frozenset[str] = frozenset()
+    """The names of the apps whose tasks there were failing at the node's last report, which no sync need have seen."""
 
 
 @dataclass(frozen=True)

@@ -67,31 +67,31 @@ class LiveNode:
         return any((taint.get("key"), taint.get("effect")) == (KEY, "NoExecute") for taint in self.taints)
 
 
-def read_node(client: KubernetesClient, name: str, timeout: float) -> LiveNode | None:
+def read_node(client: KubernetesClient, name: str) -> LiveNode | None:
     """None if Kubernetes has no such node."""
     try:
-        return _live(client.request("GET", _path(name), timeout=timeout))
+        return _live(client.request("GET", _path(name)))
     except Missing as error:
         if error.reason != "NotFound":  # a proxy's 404 says nothing of the node
             raise
         return None
 
 
-def add_taint(client: KubernetesClient, seen: LiveNode, timeout: float) -> None:
+def add_taint(client: KubernetesClient, seen: LiveNode) -> None:
     """Raises `Conflict` if the node has changed since it was seen, as it does when it becomes ready."""
     added = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     taint = dict(zip(("key", "value", "effect"), OUT_OF_SERVICE, strict=True), timeAdded=added)
-    _replace(client, seen, [*seen.taints, taint], timeout)
+    _replace(client, seen, [*seen.taints, taint])
 
 
-def remove_taint(client: KubernetesClient, seen: LiveNode, timeout: float) -> None:
+def remove_taint(client: KubernetesClient, seen: LiveNode) -> None:
     """Raises `Conflict` if the node has changed since it was seen."""
-    _replace(client, seen, [taint for taint in seen.taints if taint.get("key") != KEY], timeout)
+    _replace(client, seen, [taint for taint in seen.taints if taint.get("key") != KEY])
 
 
-def staying_pods(client: KubernetesClient, name: str, timeout: float) -> set[str]:
+def staying_pods(client: KubernetesClient, name: str) -> set[str]:
     """The uids of a node's pods that tolerate the taint for ever, and that nobody has deleted."""
-    body = client.request("GET", "/api/v1/pods", query={"fieldSelector": f"spec.nodeName={name}"}, timeout=timeout)
+    body = client.request("GET", "/api/v1/pods", query={"fieldSelector": f"spec.nodeName={name}"})
     found = set()
     for pod in _decode(body, _Pods).items or ():
         lasting = [each for each in pod.spec.tolerations or () if each.toleration_seconds is None]
@@ -101,10 +101,10 @@ def staying_pods(client: KubernetesClient, name: str, timeout: float) -> set[str
     return found
 
 
-def _replace(client: KubernetesClient, seen: LiveNode, taints: list[dict[str, Any]], timeout: float) -> None:
+def _replace(client: KubernetesClient, seen: LiveNode, taints: list[dict[str, Any]]) -> None:
     meta = seen.node.metadata
     body = {"metadata": {"resourceVersion": meta.resource_version}, "spec": {"taints": taints or None}}
-    client.request("PATCH", _path(meta.name), body=body, content_type=MERGE_PATCH, timeout=timeout)
+    client.request("PATCH", _path(meta.name), body=body, content_type=MERGE_PATCH)
 
 
 def _live(body: bytes) -> LiveNode:

@@ -13,7 +13,7 @@ from providers.kubernetes.errors import Conflict, Forbidden, KubernetesError, Re
 _CALLS_PER_TURN = 5
 
 
-def _client(turn: Turn) -> KubernetesClient:
+def client_of(turn: Turn) -> KubernetesClient:
     if "apps" not in turn.clients:
         connection = cluster_of(turn).kubernetes_client().connection
         timeout = min(connection.timeout, TIMING.calls / _CALLS_PER_TURN)
@@ -25,7 +25,7 @@ def _client(turn: Turn) -> KubernetesClient:
 @contextmanager
 def reading(turn: Turn) -> Iterator[KubernetesClient]:
     try:
-        yield _client(turn)
+        yield client_of(turn)
     except KubernetesError as error:
         text = f"Kubernetes cannot be read: {error}."
         if isinstance(error, Rejected) and not isinstance(error, Throttled) and not turn.operation.acted_at:
@@ -37,7 +37,7 @@ def reading(turn: Turn) -> Iterator[KubernetesClient]:
 def sending(turn: Turn, is_first: bool = True) -> Iterator[KubernetesClient]:
     """An error that leaves the outcome open passes through, and the step then looks at what came of the request."""
     try:
-        yield _client(turn)
+        yield client_of(turn)
     except Conflict:
         raise NotSent("It changed just as the request was made. Looking at it again.") from None
     except (Unavailable, Throttled) as error:

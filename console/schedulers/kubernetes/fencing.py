@@ -5,7 +5,6 @@ host, or any budget. So the taint is the step that needs the fence, and the cons
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 from console.models.apps import App
 from console.models.nodes import Node
@@ -13,12 +12,12 @@ from console.models.operations import Step
 from console.operations.turns import Failed, Turn, Wait
 from console.operations.watching import cluster_of, is_followed, require_recent
 from console.schedulers.fencing import LeftAlone, Outlook, Wording
-from console.schedulers.kubernetes.out_of_service import OutOfService, SetTaint, call_time, read_node
+from console.schedulers.kubernetes.app_calls import client_of
+from console.schedulers.kubernetes.out_of_service import OutOfService, SetTaint, read_node
 from console.schedulers.kubernetes.outlook import names_of, outlook, why_other_server
 from console.schedulers.recovery_orders import Orders, orders_of
 from console.words import sentence, some_of
 from providers.errors import ProviderError
-from providers.kubernetes.client import KubernetesClient
 from providers.kubernetes.rights import is_allowed
 
 _SLOW = "Kubernetes can take 50 s to miss a node."
@@ -67,8 +66,7 @@ class KubernetesFencing:
 
     def rehearse(self, turn: Turn, step: Step, node: Node) -> None:
         cluster = cluster_of(turn)
-        client = KubernetesClient(replace(cluster.kubernetes_client().connection, timeout=call_time(cluster)))
-        if not is_allowed(client, "patch", "", "nodes"):
+        if not is_allowed(client_of(turn), "patch", "", "nodes"):
             raise Failed(
                 f"Moorage's login to {cluster} may not patch nodes, so it could not taint {node}. Nothing was "
                 "changed. Give it the rights to act, and ask again."

@@ -17,6 +17,7 @@ from console.operations.turns import Failed, NotSent, RemoteChange, Turn
 from console.operations.watching import cluster_of
 from console.routes.inputs import open_tasks
 from console.schedulers.fencing import Destination, LeftAlone, Remains
+from console.schedulers.kubernetes.app_calls import client_of
 from console.schedulers.kubernetes.outlook import OF_THE_NODE, attachments_on, claims_of, names_of
 from console.schedulers.recovery_orders import VolumeOrder
 from console.words import sentence
@@ -26,17 +27,11 @@ from providers.kubernetes.errors import Conflict, Missing, Rejected, Throttled, 
 from providers.kubernetes.listing import Change, version_number
 from providers.kubernetes.taints import LiveNode
 
-_CALLS_PER_TURN = 5
-
-
-def call_time(cluster: Cluster) -> float:
-    return min(cluster.timeout, TIMING.calls / _CALLS_PER_TURN)
-
 
 def read_node(turn: Turn, name: str) -> LiveNode | None:
     """It also brings the mirror up to date, so that pages and later operations never lag behind this one."""
     cluster = cluster_of(turn)
-    live = taints.read_node(cluster.kubernetes_client(), name, call_time(cluster))
+    live = taints.read_node(client_of(turn), name)
     if live and (listing := cluster.listings.filter(kind=nodes.KIND.name).first()):
         change = Change(version_number(live.node.metadata.resource_version), live.node)
         with turn.writing():
@@ -56,14 +51,13 @@ class _TaintChange(RemoteChange):
     def read(self) -> list[LiveNode]:
         return [live for name in names_of(self._node) if (live := read_node(self._turn, name))]
 
-    def patch(self, client: KubernetesClient, seen: LiveNode, timeout: float) -> None:
+    def patch(self, client: KubernetesClient, seen: LiveNode) -> None:
         raise NotImplementedError
 
     def send(self, step: Step) -> None:
-        cluster = cluster_of(self._turn)
         try:
             # One at a time, so that each has its own look, and an error is about all that was sent.
-            self.patch(cluster.kubernetes_client(), self._due[0], call_time(cluster))
+            self.patch(client_of(self._turn), self._due[0])
         except (Conflict, Missing):
             raise NotSent(f"{self._node} changed meanwhile. Looking again.", TIMING.shortest_poll) from None
         except (Unavailable, Throttled, Unauthorized) as error:
@@ -131,8 +125,7 @@ class OutOfService:
         pods = list(open_tasks(cluster.pk).filter(node=node).order_by("task_id"))
         leaving = [pod for pod in pods if pod.controller not in OF_THE_NODE or pod.state == "TASK_KILLING"]
         if any(pod.state != "TASK_KILLING" for pod in leaving):
-            client, seconds = cluster.kubernetes_client(), call_time(cluster)
-            staying = {uid for name in names_of(node) for uid in taints.staying_pods(client, name, seconds)}
+            staying = {uid for name in names_of(node) for uid in taints.staying_pods(client_of(turn), name)}
             leaving = [pod for pod in leaving if pod.uid not in staying]
         volumes = PersistentVolume.objects.filter(cluster=cluster)
         claims = [claim for pod in pods if pod not in leaving for claim in claims_of(pod)]

@@ -63,7 +63,8 @@ def outlook(node: Node) -> Outlook:
             "detaches their volumes about 6 minutes later."
         )
     unreplaced = frozenset(pod.app for pod in pods if pod.controller in ("", *OF_THE_NODE))
-    return Outlook(obstacle, warnings, losses, own, unreplaced, nowhere)
+    failing = frozenset(pod.app for pod in pods if any(word.endswith("BackOff") for *_, word in pod.containers or ()))
+    return Outlook(obstacle, warnings, losses, own, unreplaced, nowhere, failing)
 
 
 def agents_of(node: Node) -> list[Agent]:

@@ -7,8 +7,6 @@ from typing import Any
 
 from console.schedulers.nodes import Fields
 
-AGENT_COLUMNS = ("hostname", "region", "zone", "attributes")
-
 _MOST_REPEATS = 3
 _MOST_CHOICES = 6
 
