@@ -76,7 +76,7 @@ def _refusal(store: Store, pod: Object, node: Object, others: list[Object]) -> s
     for resource in ("cpu", "memory"):
         if sum(request(each, resource) for each in (pod, *others)) > quantity(room.get(resource, "0")) + 1e-6:
             return f"Insufficient {resource}"
-    for volume in volumes.cinder_volumes(store, pod):
+    for volume in filter(None, (volumes.volume_of(store, claim) for claim in reports.claims_of(pod))):
         if not _meets(volume["spec"].get("nodeAffinity", {}).get("required"), node):
             return "node(s) didn't match PersistentVolume's node affinity"
     # Whatever its topology key, a rule is taken to be about one node.

@@ -253,7 +253,7 @@ def test_a_crash_loop_is_not_waited_for_though_no_sync_saw_the_node_alive(outage
 @long
 def test_a_pod_that_tolerates_the_taint_is_not_waited_for_nor_is_its_volume(outage):
     kept = outage.cloud.add_volume("kept")
-    forever = [{"operator": "Exists"}]
+    forever = [{"operator": "Exists", "effect": "NoExecute"}]
     outage.add(
         *manifests.cinder_claim("shop/kept", kept.id),
         manifests.stateful_set("shop/limpet", claim="kept", tolerations=forever),
