@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import prefetch_related_objects
+
 from console.models.apps import App
 from console.models.local_volumes import LocalVolume
 from console.models.mesos import Agent
@@ -55,6 +57,7 @@ def data_at_risk(action: str, nodes: Sequence[Node]) -> list[AtRisk]:
     found: list[AtRisk] = [*volumes_at_risk(action, nodes)]
     # A reboot loses none: the tasks start again in place.
     if action in (Operation.Kind.DRAIN, Operation.Kind.EVACUATE, Operation.Kind.STOP):
+        prefetch_related_objects(list(nodes), "cluster")
         for cluster in dict.fromkeys(node.cluster for node in nodes):
             own = [node.pk for node in nodes if node.cluster_id == cluster.pk]
             found += scheduler_of(cluster).nodes.tasks_at_risk(cluster, own)

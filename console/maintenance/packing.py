@@ -115,9 +115,7 @@ def pack(
     )
     roomy: dict[object, list[_Host]] = defaultdict(hosts.copy)
     # Those with the fewest choices first, and then the largest.
-    for need in sorted(
-        needs, key=lambda need: (need.ours, -len(rules.get(need.app, ())), -need.size.mem, -need.size.cpus)
-    ):
+    for need in sorted(needs, key=lambda need: (need.ours, need.app not in rules, -need.size.mem, -need.size.cpus)):
         own = rules.get(need.app, [])
         usable = [rule for rule in own if rule.is_understood]
         candidates = roomy[need.role, need.size, need.disk, need.gpus]

@@ -115,12 +115,10 @@ def cancel(actor: Actor, operation: Operation) -> None:
 
 
 def cancel_batch(actor: Actor, batch: str) -> int:
-    """Cancel those of a batch that can still be, and count them. If any is refused, none is cancelled."""
+    """Cancel those of a batch that have not acted yet, and count them. If any is refused, none is cancelled."""
     with audit.acting(actor):
         # The last first, so that cancelling one does not give its turn to the next.
-        waiting = [
-            each for each in unfinished().filter(batch=batch).exclude(batch="").order_by("-pk") if each.cancellable
-        ]
+        waiting = list(unfinished().filter(batch=batch, acted_at=None).exclude(batch="").order_by("-pk"))
         if waiting:
             require_right(actor, "steer", *waiting)
         for operation in waiting:

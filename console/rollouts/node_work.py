@@ -97,8 +97,8 @@ class _Work:
             turn.perform(JoinBalancers(turn))
         if self.progress.has_missed_host:
             raise Failed(
-                f"The cloud rebooted {turn.operation.source}, but the {self.cluster.words.agent} of {self.member} never "
-                f"restarted. Check that this is its server. {' '.join(said[1:])}"
+                f"The cloud rebooted {turn.operation.source}, but the {self.cluster.words.agent} of {self.member} "
+                f"never restarted. Check that this is its server. {' '.join(said[1:])}"
             )
         return " ".join(said)
 

@@ -32,7 +32,7 @@ def operation_list(request: HttpRequest) -> HttpResponseBase:
         context = {
             "batch": members,
             "finished": sum(member.finished for member in members),
-            "cancellable": [member for member in members if member.cancellable],
+            "cancellable": [member for member in members if member.cancellable and not member.acted_at],
         }
     return list_page(request, OPERATIONS, "operations/list.html", [*CONTROLS, kinds], context)
 
