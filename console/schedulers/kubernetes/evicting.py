@@ -48,6 +48,8 @@ class _Record(msgspec.Struct):
     """Those of the evicted pods. A pod of theirs that is not `known` is a replacement that came back."""
     left: int = 0
     uncordoned: bool = False
+    note: str = ""
+    """What the last whole round waited for."""
 
 
 def drain(turn: Turn, name: str, terms: DrainTerms) -> str:
@@ -131,16 +133,21 @@ class _Evict:
         step.stoppable = stoppable
 
     def run(self) -> str:
+        patience = TIMING.deadline * _DEADLINES
         try:
             return self._round()
+        except WaitForSync as wait:
+            # It has not tried this time, perhaps after a long while with no worker, so it does not give up yet.
+            note = f"{self.record.note} {wait}".strip() if self.cluster.last_error else self.record.note or str(wait)
+            patience += TIMING.deadline
         except Wait as wait:
-            note = str(wait)
+            note = self.record.note = str(wait)
         except (ProviderError, NotSent) as error:
             note = f"{sentence(error)} Looking at what came of the request."
         finally:
             self._remember()
         waited = since(self.record.moved_at)
-        if waited > TIMING.deadline * _DEADLINES + self.grace:
+        if waited > patience + self.grace:
             raise Failed(f"No pod has left for {lasting(waited)}, so the drain gave up. {note}")
         raise WaitForSync(note, seconds=min(TIMING.poll(waited), _LONGEST_POLL))
 
