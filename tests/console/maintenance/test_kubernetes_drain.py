@@ -133,7 +133,7 @@ def test_a_drain_stops_when_somebody_uncordons_the_node(yard):
     assert (len(yard.evictions()), yard.cordoned()) == (1, [])
 
 
-@pytest.mark.slow
+@long
 def test_consent_to_a_loss_covers_only_the_pods_that_the_page_showed(yard, operator):
     yard.put(pod("shop/debug"), deployment("shop/cache", 2, **SCRATCH))
     page = page_of(operator, yard)
