@@ -78,8 +78,7 @@ _TIMELINE = {
 }
 
 _DRAINING = (
-    "The node is cordoned, and its pods are evicted as their minimums and budgets allow. "
-    "DaemonSet and static pods stay."
+    "This cordons the node, and evicts its pods as their minimums and budgets allow. DaemonSet and static pods stay."
 )
 _EFFECTS = {
     "deactivate": "Kubernetes places no new pods on a cordoned node. Running pods stay. Uncordoning undoes it.",
@@ -89,7 +88,7 @@ _EFFECTS = {
     "evacuate dead": "A node that is not ready cannot be drained. Its server can be stopped, and the volumes that were "
     "attached by hand then move. Only recovering it moves its pods and their volumes.",
     "mark_gone": "Kubernetes has no such thing.",
-    "rollout": " Pods are evicted a few at a time, and never against a budget.",
+    "rollout": " Pods are evicted a few at a time, and never against a budget. The last open node waits for the rest.",
 }
 
 _MAINTENANCE = {
