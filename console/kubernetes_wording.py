@@ -73,6 +73,7 @@ _TIMELINE = {
     "finished": "completed",
     "a task was killed": "a pod was deleted",
     "healthy": "ready",
+    "unhealthy": "not ready",
     "kill": "evict",
     "id in Marathon": "workload",
 }

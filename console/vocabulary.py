@@ -41,6 +41,7 @@ class Vocabulary:
     # Each of these is blank where the scheduler has no such thing, and pages then leave it out.
     role: str = "role"
     leader: str = "leader"
+    local_volumes: str = "local volumes"
     restarts: str = ""
     taints: str = ""
     states: Mapping[str, str] = field(default_factory=dict)
@@ -108,6 +109,7 @@ _KUBERNETES = Vocabulary(
     app_id="workload",
     role="",
     leader="",
+    local_volumes="",
     restarts="restarts",
     taints="taints",
     wording=OWN_WORDING,
