@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from console.models.history import AuditEntry
+from console.models.history import ACCESS_ACTIONS, AuditEntry
 from tests.console.test_roles import TABLE, takes_token
 
 
@@ -18,7 +18,7 @@ def test_no_read_writes_anything_but_bookkeeping(everything, admin, api):
     assert 'UPDATE "console_token" SET "last_used_at"' in written
     # Only reading a log is audited, and a return from single sign-on.
     audited = set(AuditEntry.objects.filter(pk__gt=last_entry).values_list("action", flat=True))
-    assert audited and all(action.startswith(("read ", "download ", "failed sign")) for action in audited), audited
+    assert set() < audited <= set(ACCESS_ACTIONS)
     written = {sql for sql in written if not sql.startswith('INSERT INTO "console_auditentry"')}
     assert written <= {
         'UPDATE "console_token" SET "last_used_at"',
