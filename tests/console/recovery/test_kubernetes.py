@@ -59,7 +59,7 @@ def test_the_server_is_off_before_the_taint_and_the_database_comes_back_with_its
     assert not Claim.objects.exists()
 
 
-@slow
+@long
 def test_it_is_refused_for_a_ready_node_and_while_moorage_cannot_tell(outage):
     outage.sync()
     with pytest.raises(Conflict, match="Kubernetes says that it is ready"):
@@ -102,7 +102,7 @@ def test_what_no_sync_has_seen_still_stops_it(outage, change):
     assert (words in operation.result, outage.sent(), writes(outage)) == (True, [], [])
 
 
-@slow
+@long
 def test_a_patch_that_loses_a_race_is_made_again_and_keeps_the_other_taints(outage):
     outage.kill()
     other = {"key": "dedicated", "value": "db", "effect": "NoSchedule"}
@@ -325,7 +325,7 @@ def test_starting_the_server_removes_the_taint_but_only_once_the_volume_has_left
     assert (outage.is_tainted, outage.kubernetes.ready("shop/agent")) == (False, 3)
 
 
-@slow
+@long
 def test_a_taint_left_on_a_ready_node_is_a_finding_that_uncordoning_mends(outage, signed_in):
     outage.kill()
     outage.run(outage.recover())
