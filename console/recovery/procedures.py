@@ -119,7 +119,9 @@ def _hopeless(turn: Turn, orders: Orders) -> dict[int, str]:
     found = {app.pk: app.nowhere for app in orders.apps if app.nowhere}
     for order in orders.volumes:
         if order not in orders.followed and not _outcome(turn, order)[0]:
-            found |= dict.fromkeys(order.needed_by, f"Its volume {order.name} has not reached another server.")
+            stuck = dict.fromkeys(order.needed_by, f"Its volume {order.name} has not reached another server.")
+            # A volume that follows its task stays because the task does, which is the better reason.
+            found = stuck | found if order.handle else found | stuck
     return found
 
 
