@@ -48,13 +48,7 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     not_in_vain = this_time.exclude(state__in=(Operation.State.CANCELLED, Operation.State.FAILED))
     recoveries = {each.node_id: each for each in not_in_vain.only("cluster", "node", "state").order_by("pk")}
     hurt = hurt_within_grace(cluster, nodes)
-    # Mesos misses the hosts of one rack some seconds apart, so the next poll may show that these are the first of many.
-    spreading = {
-        node.pk: Expected("nodes_lost", group[-1].lost_at + next_poll_within(cluster))
-        for group in lost_together(cluster)
-        for node in group
-        if len(group) < MANY
-    }
+    spreading = _may_be_spreading(cluster)
 
     for node in nodes:
         its_tasks, its_volumes, message = tasks[node.pk], volumes[node.pk], node.ready_reason
@@ -85,6 +79,22 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
             degraded=[app.name for app in hurt[node.pk] if not app.none_since],
         )
         yield Problem(node, severity, message, remedy, its_volumes + its_tasks, clues=clues)
+
+
+def _may_be_spreading(cluster: Cluster) -> dict[int, Expected]:
+    """The hosts of one rack are missed some seconds apart, so the next poll may show that a few were the first of many.
+
+    One that is down on purpose is no sign of that.
+    """
+    groups = [group for group in lost_together(cluster) if len(group) < MANY]
+    planned = cluster.findings.filter(kind=node_not_ready.kind, gone_at=None).exclude(planned_by=None)
+    on_purpose = set(planned.values_list("subject_id", flat=True)) if groups else set()
+    return {
+        node.pk: Expected("nodes_lost", group[-1].lost_at + next_poll_within(cluster))
+        for group in groups
+        if sum(node.pk not in on_purpose for node in group) > 1
+        for node in group
+    }
 
 
 def _remedy(node: Node, held_anything: bool, recovery: Operation | None) -> Link:
