@@ -42,6 +42,10 @@ class Vocabulary:
     role: str = "role"
     leader: str = "leader"
     local_volumes: str = "local volumes"
+    guest_kubelet: str = "kubelet"
+    """One that runs as a task on its hosts."""
+    endpoint: str = "endpoint"
+    """The setting that says where it is. Where that is blank, a list of clusters says "address"."""
     restarts: str = ""
     taints: str = ""
     states: Mapping[str, str] = field(default_factory=dict)
@@ -110,6 +114,8 @@ _KUBERNETES = Vocabulary(
     role="",
     leader="",
     local_volumes="",
+    guest_kubelet="",
+    endpoint="",
     restarts="restarts",
     taints="taints",
     wording=OWN_WORDING,
@@ -172,6 +178,7 @@ _BOTH = Vocabulary(
     frameworks="frameworks and namespaces",
     host="node",
     hosts="nodes",
+    endpoint="",
     restarts="restarts",
     phrases={
         "mesos": "the scheduler",

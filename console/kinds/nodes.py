@@ -21,7 +21,7 @@ SOURCES = {
 
 def _sources(node: Node) -> list[str]:
     """`from_mesos` is set for a node of either scheduler."""
-    return ["kubernetes" if each == "mesos" and node.cluster.kubernetes_url else each for each in node.sources]
+    return [node.cluster.scheduler if each == "mesos" and node.cluster.has_scheduler else each for each in node.sources]
 
 
 def _parse_source(text: str) -> str:

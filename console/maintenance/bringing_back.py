@@ -13,7 +13,7 @@ from console.words import sentence, some_of
 
 def marked(nodes: Sequence[Node]) -> dict[Node, Mark]:
     """Those that have a mark which says that their host is off, as of the mirror."""
-    found = {}
+    found: dict[Node, Mark] = {}
     for cluster in {node.cluster for node in nodes}:
         if mark := scheduler_of(cluster).fencing.mark:
             bearers = set(mark.bearers(cluster).values_list("node", flat=True))

@@ -68,7 +68,8 @@ def obstacles(cluster: Cluster, action: str, nodes: Sequence[Node]) -> dict[int,
 
 def held_nodes(rollout: Rollout, node_pks: Collection[int]) -> dict[int, Hindrance]:
     """Those that cannot be drained however many instances their apps have."""
-    steps, found = scheduler_of(rollout.cluster).nodes, {}
+    steps = scheduler_of(rollout.cluster).nodes
+    found: dict[int, Hindrance] = {}
     for risk in steps.tasks_at_risk(rollout.cluster, node_pks):
         if risk.app not in rollout.may_lose_data:
             hindrance = Hindrance(risk.warning, True, "Accept the loss of that data, when you resume the rollout.")

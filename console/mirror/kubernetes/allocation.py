@@ -45,7 +45,8 @@ def recount(cluster: Cluster, names: Collection[str]) -> None:
     """Add up these nodes' pods afresh, which mends what a retirement or a late link left out."""
     stored = {pk: used for pk, *used in cluster.agents.filter(agent_id__in=bulk.among(names)).values_list("pk", *_USED)}
     pods = Task.objects.filter(agent__in=stored, ended_at=None, gone_at=None)
-    sums = {pk: _rounded(used) for pk, *used in pods.values_list("agent").annotate(*map(Sum, RESOURCES))}
+    totals = pods.values_list("agent").annotate(*(Sum(name) for name in RESOURCES))
+    sums = {pk: _rounded(used) for pk, *used in totals}
     wanted = {pk: sums.get(pk, [0.0] * len(RESOURCES)) for pk in stored}
     bulk.overwrite(Agent, _USED, [(*used, pk) for pk, used in wanted.items() if used != stored[pk]])
 

@@ -126,7 +126,7 @@ def _warning(app: str, pods: list[Task]) -> str:
 
 
 def _on(cluster: Cluster, node_pks: Collection[int]) -> QuerySet[Task]:
-    return open_tasks(cluster.pk).filter(node__in=among(set(node_pks)))
+    return open_tasks(cluster.pk).filter(node__in=set(node_pks))
 
 
 def _evictable(cluster: Cluster, node_pks: Collection[int]) -> QuerySet[Task]:

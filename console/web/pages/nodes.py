@@ -60,7 +60,7 @@ def node_list(request: HttpRequest) -> HttpResponseBase:
         Control("ready", "Ready", [*YES_NO, ("unknown", "Unknown")]),
         Control("agent_state", words.agent.capitalize(), agent_states(words)),
         Control("has_server", "Server", YES_NO),
-        *([] if words.agent == "kubelet" else [Control("has_kubelet", "Kubelet", YES_NO)]),
+        *([] if not words.guest_kubelet else [Control("has_kubelet", "Kubelet", YES_NO)]),
         Control("source", "Source", [(source, words.say(source)) for source in SOURCES]),
         Control("pattern", "Name regex"),
     ]

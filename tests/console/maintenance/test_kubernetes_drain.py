@@ -4,13 +4,12 @@ import pytest
 
 from console.errors import Conflict, Refused
 from console.history.audit import SYSTEM
-from console.maintenance import server_actions
 from console.maintenance.preview import preview
 from console.models.apps import App
 from console.models.clouds import Volume
 from console.models.history import AuditEntry
 from console.models.operations import Operation
-from console.operations import engine, lifecycle
+from console.operations import lifecycle
 from console.operations.turns import Turn
 from console.refresh.runner import sync_now
 from providers.simulator.kubernetes import manifests
@@ -104,7 +103,9 @@ def test_a_drain_that_gets_nowhere_fails_and_says_that_the_node_is_cordoned(yard
 @long
 def test_a_second_budget_that_the_mirror_cannot_see_fails_the_drain_at_once(yard):
     yard.kube.access.forbidden.add("poddisruptionbudgets")
-    yard.put(deployment("shop/web", 3), budget("shop/web", minAvailable=1), budget("shop/all", selector={}, minAvailable=1))
+    yard.put(
+        deployment("shop/web", 3), budget("shop/web", minAvailable=1), budget("shop/all", selector={}, minAvailable=1)
+    )
     drain = yard.run(yard.start())
     assert (drain.state, len(yard.evictions())) == ("failed", 1)
     assert "more than one PodDisruptionBudget" in drain.error
@@ -249,7 +250,11 @@ def test_the_preview_places_pods_by_taints_selectors_and_affinity(yard):
     yard.put(
         deployment("shop/web", 3),
         deployment("shop/tolerant", tolerations=[{"key": "db", "operator": "Exists"}]),
-        deployment("shop/picky", tolerations=[{"operator": "Exists", "key": "db"}], nodeSelector={"kubernetes.io/hostname": "node-1"}),
+        deployment(
+            "shop/picky",
+            tolerations=[{"operator": "Exists", "key": "db"}],
+            nodeSelector={"kubernetes.io/hostname": "node-1"},
+        ),
     )
     assert [each.app for each in preview("drain", [yard.node()]).capacity[0].unplaced] == ["shop/apart", "shop/picky"]
     for name in ("node-2", "node-3"):
@@ -274,7 +279,9 @@ def test_an_evacuation_leaves_a_claims_volume_to_its_driver(yard, operator):
     yard.sync()
     assert "follows its pod" in page_of(operator, yard, "evacuate").text
     with pytest.raises(Conflict, match="manages db-data"):
-        yard.start("evacuate", accept=["shop/db"], moves={Volume.objects.get(name="db-data"): yard.node("node-2").server})
+        yard.start(
+            "evacuate", accept=["shop/db"], moves={Volume.objects.get(name="db-data"): yard.node("node-2").server}
+        )
     yard.command("node", "evacuate", "node-1", "--accept-downtime", "shop/db")
     assert [each.volume.name for each in Operation.objects.filter(kind="move")] == ["by-hand"]
     assert yard.kube.ready("shop/db") == 1

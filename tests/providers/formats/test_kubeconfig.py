@@ -117,7 +117,7 @@ def test_a_path_is_followed_only_from_a_file_that_its_owner_names(tmp_path, key)
 @settings(max_examples=15)
 @given(
     token=st.text("abAB019._:=-", min_size=1),
-    name=st.text("no01.:/@#*~\"é中", min_size=1, max_size=12),
+    name=st.text('no01.:/@#*~"é中', min_size=1, max_size=12),
     write=st.sampled_from([yaml.dump, lambda data: json.dumps(data, indent="\t", ensure_ascii=False)]),
 )
 def test_any_name_and_token_come_back_as_they_were_written(token, name, write):
