@@ -179,7 +179,8 @@ def start(
 def mark_retired_node_gone(node: Node) -> Operation | None:
     """Tell Mesos about a node that was retired. None if it has no agent left to tell about."""
     agent_ids = list(node.agents.exclude(state="gone").order_by("pk").values_list("agent_id", flat=True))
-    if not agent_ids or not node.cluster.endpoint:
+    can_be_told = node.cluster.has_scheduler and Kind.MARK_GONE not in scheduler_of(node.cluster).nodes.lacks
+    if not (agent_ids and can_be_told):
         return None
     with audit.acting(audit.SYSTEM):
         if earlier := lifecycle.unfinished().filter(node=node, kind=Kind.MARK_GONE).first():

@@ -8,7 +8,8 @@ from tests.waiting import until
 @pytest.fixture(scope="package")
 def demo(tmp_path_factory):
     """`moorage up --demo`, once both its doomed hosts have died. It has no failovers, which would disturb tests."""
-    product = Product(tmp_path_factory.mktemp("demo") / "home", MOORAGE_DEMO_OPTIONS="--failover-every 0")
+    home = tmp_path_factory.mktemp("demo") / "home"
+    product = Product(home, migrated=True, MOORAGE_DEMO_OPTIONS="--failover-every 0")
     try:
         product.up("--demo")
         product.env["MOORAGE_HOME"] += "/demo"
