@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 import random
@@ -229,7 +230,7 @@ def test_fuzz_values(rng, values):
     state = json.loads(recorded("state.json"))
     for value in values:
         holder, key = rng.choice([place for part in ("slaves", "frameworks") for place in places(state[part])])
-        holder[key] = value
+        holder[key] = copy.deepcopy(value)  # the same list may be drawn twice, and would then hold itself
     assert_storable(read_state(encoded(state)))
 
 
