@@ -151,6 +151,7 @@ def _failures(app: App) -> dict[str, Any]:
     last = failed.prefetch_related("node").order_by("-ended_at", "-pk").first()
     if last is None:
         return {}
+    last.cluster = app.cluster  # which saves a query
     return {
         "last_failure": last,
         "by_reason": apps.failures_by_reason(failed, app.cluster.words),

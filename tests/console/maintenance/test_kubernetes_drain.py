@@ -25,6 +25,7 @@ def page_of(client, yard, action="drain"):
     return Page.open(client, f"/maintenance/?action={action}&node={yard.node().pk}")
 
 
+@pytest.mark.slow
 def test_a_drain_evicts_in_turn_and_leaves_what_belongs_to_the_node(yard):
     static = pod("shop/etcd")
     static["metadata"]["annotations"] = {"kubernetes.io/config.mirror": "1"}

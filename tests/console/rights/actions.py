@@ -394,7 +394,7 @@ def _django_admin():
     for model, row, actions in (
         ("cluster", "prod", ["try_connection"]),
         ("cloud", "os", ["test"]),
-        ("node", "next", ["drain", "evacuate", "reactivate", "roll_out"]),
+        ("node", "next", ["deactivate", "drain", "evacuate", "reactivate", "roll_out"]),
         ("node", "dead", ["recover"]),
         ("app", "web", ["scale", "restart"]),
         ("task", "task", ["kill", "read_log"]),
