@@ -66,6 +66,7 @@ def test_a_demoted_admins_watch_sends_nothing_more(api, watch, kind):
     assert (line["type"], line["object"].get("status"), line["version"]) == ("ERROR", 403, watching.version)
 
 
+@pytest.mark.slow
 def test_a_new_user_inherits_nothing_of_a_removed_namesake(admin, signed_in, prod):
     first = users.add_user("bo", "operator", None, SYSTEM)
     note = notes.add_note(prod, "by the first", user_actor(first, "page"))

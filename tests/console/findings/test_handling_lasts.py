@@ -32,6 +32,7 @@ def acknowledged(estate):
     return handled(estate)
 
 
+@pytest.mark.slow
 def test_through_a_failover(estate, acknowledged):
     for step in (estate.mesos.fail_over, estate.mesos.load_registry):
         step()

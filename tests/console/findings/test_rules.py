@@ -33,6 +33,7 @@ def test_a_stray_server_and_an_agent_with_no_server_close_when_they_meet(estate)
 
 
 @pytest.mark.parametrize("death", ["disconnect", "make_unreachable", "remove_agent"])
+@pytest.mark.slow
 def test_a_dead_node_names_the_tasks_and_volumes_that_it_had(estate, death):
     estate.add_hosts("a", "b")
     estate.mesos.end(estate.mesos.launch("finished-earlier", estate.agents["a"]))
@@ -60,6 +61,7 @@ def test_a_drained_node_gets_more_pressing_with_time(estate):
     assert subjects(estate, "node_left_drained") == [("a.mesos.test", "medium")]
 
 
+@pytest.mark.slow
 def test_volumes_that_are_stranded_stuck_or_idle(estate):
     estate.nova.add_volume("cold", attached_to=estate.nova.add_server("off", status="SHUTOFF"))
     estate.nova.add_volume("slow", status="attaching")
@@ -90,6 +92,7 @@ def test_three_quick_failures_are_a_crash_loop_for_ten_minutes(estate):
     assert estate.findings("crash_loop") == []
 
 
+@pytest.mark.slow
 def test_a_failing_source_is_a_finding_until_it_syncs(estate):
     estate.sync()
     estate.mesos.leader.faults.append(Fault("", reply=Reply(500)))

@@ -78,6 +78,7 @@ def test_a_selection_is_judged_as_a_whole_and_with_what_others_are_ending(fleet)
     )
 
 
+@pytest.mark.slow
 def test_the_api_protects_apps_only_when_asked(fleet, api):
     url, asked = f"/api/v1/nodes/{fleet['a'].pk}/", {"reason": "patching", "protect_apps": True}
     selection = {"action": "drain", "nodes": [fleet["a"].pk]}

@@ -1,7 +1,10 @@
+import pytest
+
 from console.models.nodes import Node
 from console.nodes.lost_tasks import lost_tasks
 
 
+@pytest.mark.slow
 def test_only_the_first_start_after_a_loss_is_taken_for_the_replacement(routed):
     mesos = routed.mesos
     routed.agents.append(mesos.add_agent())

@@ -12,6 +12,7 @@ def link_of(estate, name):
     return node.server and node.server.name, node.match
 
 
+@pytest.mark.slow
 def test_a_recorded_id_beats_an_address_which_beats_a_name(estate):
     agent = estate.mesos.add_agent("Web-1.mesos.test")
     estate.nova.add_server("WEB-1", "127.9.0.1", "127.9.1.1")
@@ -32,6 +33,7 @@ def test_a_recorded_id_beats_an_address_which_beats_a_name(estate):
     assert (*link_of(estate, "web-1"), estate.node("web-1").external_address) == ("vm-18", "id", "127.9.1.2")
 
 
+@pytest.mark.slow
 def test_names_in_different_domains_are_different_hosts(estate):
     estate.mesos.add_agent("web-1.mesos.test")
     estate.nova.add_server("web-1.other.test", "127.9.0.1")
@@ -56,6 +58,7 @@ def test_two_candidates_mean_no_link_until_one_is_pinned(estate, names, address)
     assert link_of(estate, "web") == (None, "ambiguous")
 
 
+@pytest.mark.slow
 def test_two_live_nodes_at_one_address_both_go_without(estate):
     estate.add_hosts("a")
     estate.mesos.add_agent("b", estate.agents["a"].address, port=1)
@@ -63,6 +66,7 @@ def test_two_live_nodes_at_one_address_both_go_without(estate):
     assert link_of(estate, "a") == link_of(estate, "b") == (None, "ambiguous")
 
 
+@pytest.mark.slow
 def test_a_pin_takes_a_server_from_a_guess_but_not_from_a_pin(estate):
     estate.add_hosts("a", "b")
     estate.sync()
@@ -72,6 +76,7 @@ def test_a_pin_takes_a_server_from_a_guess_but_not_from_a_pin(estate):
         node_actions.pin_match(estate.node("a"), server, ADMIN)
 
 
+@pytest.mark.slow
 def test_two_nodes_can_swap_servers(estate):
     estate.add_hosts("a", "b")
     estate.sync()
@@ -81,6 +86,7 @@ def test_two_nodes_can_swap_servers(estate):
     assert (link_of(estate, "a"), link_of(estate, "b")) == (("b", "address"), ("a", "address"))
 
 
+@pytest.mark.slow
 def test_a_dead_nodes_address_on_a_new_server_does_not_link_them(estate):
     estate.add_hosts("a", "b", "c")
     estate.sync()
@@ -91,6 +97,7 @@ def test_a_dead_nodes_address_on_a_new_server_does_not_link_them(estate):
     assert link_of(estate, "a") == ("a", "address")
 
 
+@pytest.mark.slow
 def test_a_renamed_host_takes_its_server_along(estate):
     estate.add_hosts("old")
     estate.sync()
@@ -100,6 +107,7 @@ def test_a_renamed_host_takes_its_server_along(estate):
     assert (link_of(estate, "old"), link_of(estate, "new")) == ((None, ""), ("old", "address"))
 
 
+@pytest.mark.slow
 def test_four_sources_make_one_node_under_mesoss_name(estate):
     server = estate.nova.add_server("VM-17", "127.0.1.1")
     estate.configure(name_pattern=r"vm-\d+", static_nodes="Rack3-Top 127.0.1.1")

@@ -39,6 +39,7 @@ def test_findings_are_set_aside_from_a_page_or_the_api(outage, operator, api):
     assert api.post(f"/api/v1/findings/{finding.pk}/snooze/", {"hours": 0}).status_code == 400
 
 
+@pytest.mark.slow
 def test_an_admin_pins_and_retires_from_pages(outage, admin):
     node = outage.node("a")
     assert "has no server" in admin.post(f"/nodes/{node.pk}/pin/", {"server": "nonesuch"}).text

@@ -73,6 +73,7 @@ def test_a_stuck_operation_is_sent_once_and_its_resolving_as_no_failure(webhook,
     assert titles == ["Operation needs attention: Attach", "Over: Operation needs attention: Attach"]
 
 
+@pytest.mark.slow
 def test_a_storm_becomes_one_message(routed, webhook, wait):
     for wave in range(4):
         for number in range(10):
@@ -159,6 +160,7 @@ def test_a_channel_whose_url_was_erased_says_so_and_keeps_its_news(webhook, wait
     assert (len(webhook.messages), api.get("/api/v1/status/notifications/").json()["healthy"]) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_finding_is_news_when_it_gets_worse_but_not_once_it_has_closed(routed, webhook, wait):
     blip = routed.launch("blip", BAD_LABEL)
     routed.launch("web", {"weight": "heavy"})

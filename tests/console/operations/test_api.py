@@ -1,3 +1,5 @@
+import pytest
+
 from console.models.operations import Operation
 
 
@@ -6,6 +8,7 @@ def finish(clock, reply):
     return clock.run(Operation.objects.get(pk=reply.json()["id"]))
 
 
+@pytest.mark.slow
 def test_a_volumes_whole_life(site, api, clock):
     volume = finish(clock, api.post("/api/v1/volumes/", {"name": "new", "size": 5})).volume
     url = f"/api/v1/volumes/{volume.pk}/"
@@ -22,6 +25,7 @@ def test_a_volumes_whole_life(site, api, clock):
     assert api.post(f"{url}attach/", {"target": "b"}).status_code == 409
 
 
+@pytest.mark.slow
 def test_rivals_cancelling_and_resolving(site, api, clock):
     url = f"/api/v1/volumes/{site['free'].pk}/attach/"
     first = api.post(url, {"target": "b"}).json()
@@ -32,6 +36,7 @@ def test_rivals_cancelling_and_resolving(site, api, clock):
     assert api.post(f"/api/v1/operations/{stuck.pk}/resolve/", {"note": "mine"}).json()["resolved_by"] == "admin"
 
 
+@pytest.mark.slow
 def test_maintenance(fleet, api, clock):
     selection = {"action": "drain", "nodes": [fleet["a"].pk, fleet["c"].pk]}
     preview = api.post("/api/v1/nodes/-/maintenance-preview/", selection).json()

@@ -94,6 +94,7 @@ def test_a_request_outlives_a_dead_broker_and_a_lost_message(
         assert sent == [("moorage.operation", operation.pk)] * messages
 
 
+@pytest.mark.slow
 def test_a_stuck_operation_is_a_finding_until_a_person_resolves_it(site, clock):
     site.simulated.misbehave("attach", "stick")
     operation = volume_actions.attach(ME, site["free"], site["b"])

@@ -94,6 +94,7 @@ def test_a_volume_stuck_by_somebody_else_shows_both_views(site, viewer, clock, n
         assert words in page
 
 
+@pytest.mark.slow
 def test_an_operation_that_needs_attention_is_resolved_from_its_page(site, operator, clock):
     site.simulated.misbehave("detach", "stick")
     url = operator.post(f"/volumes/{site['held'].pk}/detach/", {"source": site["a"].pk}).url
@@ -103,6 +104,7 @@ def test_an_operation_that_needs_attention_is_resolved_from_its_page(site, opera
     assert "Resolved by operator: ticket 7" in text(operator.post(f"{url}resolve/", {"note": "ticket 7"}, follow=True))
 
 
+@pytest.mark.slow
 def test_a_selection_is_previewed_without_the_nodes_that_cannot_take_part(fleet, operator):
     fleet.kill("c")
     url = "/maintenance/?action=drain" + "".join(f"&node={fleet[name].pk}" for name in "abc")
@@ -115,6 +117,7 @@ def test_a_selection_is_previewed_without_the_nodes_that_cannot_take_part(fleet,
     assert "0 of 2 finished" in text(operator.post(url, form, follow=True))
 
 
+@pytest.mark.slow
 def test_evacuating_a_dead_node_offers_to_stop_it_and_suggests_targets(fleet, operator, clock):
     url, field = f"/maintenance/?action=evacuate&node={fleet['a'].pk}", f"target-{fleet.site['held'].pk}"
     while_alive = text(operator.get(url))
@@ -128,6 +131,7 @@ def test_evacuating_a_dead_node_offers_to_stop_it_and_suggests_targets(fleet, op
     assert (fleet.site.a.status, list(fleet.site.held.attachments)) == ("SHUTOFF", [fleet.site.c.id])
 
 
+@pytest.mark.slow
 def test_the_admin_creates_attaches_moves_detaches_and_deletes(site, admin, clock):
     url = "/admin/console/volume/"
     assert f"{url}create/" in text(admin.get(url))

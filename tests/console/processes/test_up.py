@@ -71,6 +71,7 @@ def test_nothing_is_left_behind_and_the_password_is_not_shown_again(product, end
     signed_in_session(product.url, product.password)
 
 
+@pytest.mark.slow
 def test_a_port_in_use_gets_one_clear_line(product):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         bind = f"127.0.0.1:{taken.getsockname()[1]}"

@@ -125,6 +125,7 @@ def test_a_restore_holds_the_console_and_keeps_later_revocations(product, tmp_pa
     assert "not held" in product.run("release").stderr
 
 
+@pytest.mark.slow
 def test_heartbeats_that_the_hold_refuses_count_against_no_node(estate):
     estate.register("a")
     estate.wait(20, beating=["a"])

@@ -51,6 +51,7 @@ def test_only_the_apps_that_changed_are_read_and_written(routed):
     assert [event.name for event in Event.objects.filter(kind="routes", version__gt=version)] == ["busy"]
 
 
+@pytest.mark.slow
 def test_the_last_good_document_outlasts_an_outage_and_each_phase_of_a_failover(routed):
     routed.launch(), routed.launch(agent=1)
     routed.sync()
@@ -63,6 +64,7 @@ def test_the_last_good_document_outlasts_an_outage_and_each_phase_of_a_failover(
         assert routed.fetch().content == good
 
 
+@pytest.mark.slow
 def test_an_agents_new_address_and_a_nodes_new_name_reach_its_routes(routed):
     routed.launch()
     routed.sync()
@@ -147,6 +149,7 @@ def test_any_run_of_changes_leaves_what_deriving_everything_gives(routed):
 
 
 @pytest.mark.parametrize(("ending", "severity", "hours"), [("TASK_KILLED", "medium", 1), ("TASK_FAILED", "high", 24)])
+@pytest.mark.slow
 def test_a_route_with_no_task_left_is_a_finding_until_it_is_given_up(routed, ending, severity, hours):
     task = routed.launch()
     routed.sync()
@@ -180,6 +183,7 @@ def test_an_app_found_unhealthy_is_down_but_one_that_is_only_starting_is_not(rou
     assert (routed.route().state, list(routed.findings("route_down"))) == ("unrouted", ["sick"])
 
 
+@pytest.mark.slow
 def test_label_findings_open_and_close(routed):
     same = {"frontend.rule": "Host:same.test"}
     culprits = [routed.launch("typo", {"portIndex": "3"}), routed.launch("twin", same)]
@@ -219,6 +223,7 @@ def test_which_routes_depend_on_a_node(routed):
     assert routed.findings("route_down").keys() == {"alone", "limping"}
 
 
+@pytest.mark.slow
 def test_a_pool_of_many_apps_is_stored_served_and_logged_once(routed):
     tasks = [routed.launch(f"app{number}", POOL, agent=number % 2) for number in range(40)]
     routed.launch("guarded", POOL | {"frontend.auth.basic": USER})

@@ -1,5 +1,7 @@
 """A route's pages say what may keep a request from its answer."""
 
+import pytest
+
 from console.history.audit import SYSTEM
 from console.routes.setup import SETTINGS, edit_settings
 from tests.providers.formats.traefik.building import USER
@@ -11,6 +13,7 @@ def look_up(routed, url):
     }
 
 
+@pytest.mark.slow
 def test_a_route_is_doubtful_while_its_only_host_is_out_of_contact_and_stays_published(routed, viewer):
     task = routed.launch(healthy=True)
     routed.launch("spread"), routed.launch("spread", agent=1)
@@ -33,6 +36,7 @@ def test_a_route_is_doubtful_while_its_only_host_is_out_of_contact_and_stays_pub
     assert (routed.route().tone, routed.findings("route_in_doubt")) == ("good", {})
 
 
+@pytest.mark.slow
 def test_a_route_that_was_lost_with_its_host_names_the_host(routed, viewer):
     routed.launch(), routed.launch("other", agent=1)
     routed.sync()
@@ -63,6 +67,7 @@ def test_an_app_that_serves_is_not_called_unrouted_for_a_task_that_is_starting(r
     assert "traefik.enable is false" in viewer.get("/apps/east/?app=off").text
 
 
+@pytest.mark.slow
 def test_the_url_of_a_route_that_is_down_leads_to_that_route(routed, viewer):
     routed.launch("site", {"frontend.rule": "Host:shop.test"})
     routed.launch("idle", {"frontend.rule": "Host:shop.test"}, healthy=False)

@@ -76,6 +76,7 @@ def test_previews_warn_of_what_would_be_lost_or_cannot_work(service, api):
 
 
 @here_and_afar
+@pytest.mark.slow
 def test_a_person_stops_a_wait_to_kill_a_task_but_marathons_own_lock_stands(service, signed_in, api):
     client, app = signed_in("operator"), service.app()
     killing = f"/api/v1/tasks/{service.task().pk}/kill/"

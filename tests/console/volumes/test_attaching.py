@@ -166,12 +166,14 @@ def test_a_rate_limit_is_waited_out_and_the_operation_stays_cancellable(either_s
     assert clock.run(operation).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_detach_of_a_reserved_volume_does_not_report_success(site, clock):
     site.free.status, site.b.devices[site.free.id] = "reserved", "/dev/sdb"
     operation = clock.run(volume_actions.detach(ME, site["free"]))
     assert (operation.state, "reserved" in operation.error) == ("failed", True)
 
 
+@pytest.mark.slow
 def test_an_attachment_that_only_cinder_knows_is_no_success(site, clock):
     del site.a.devices[site.held.id]
     operation = clock.run(volume_actions.attach(ME, site["held"], site["a"]))
@@ -185,6 +187,7 @@ def test_an_attach_waits_for_a_volume_that_is_still_being_created(site, clock):
     assert (clock.run(operation).state, site.sent()) == ("succeeded", ["attach"])
 
 
+@pytest.mark.slow
 def test_a_down_cell_changes_nothing_and_loses_no_result(site, clock):
     site.simulated.cell_down = True
     refused = clock.run(volume_actions.detach(ME, site["held"], site["a"]))
@@ -198,6 +201,7 @@ def test_a_down_cell_changes_nothing_and_loses_no_result(site, clock):
     assert clock.run(operation).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_move_stuck_on_a_dead_compute_needs_attention_and_finishes_when_it_returns(site, clock):
     site.simulated.stop_compute(site.a)
     operation = clock.run(volume_actions.move(ME, site["held"], site["b"], site["a"]))
@@ -211,6 +215,7 @@ def test_a_move_stuck_on_a_dead_compute_needs_attention_and_finishes_when_it_ret
     assert (list(site.held.attachments), site.sent()) == ([site.b.id], ["detach", "attach"])
 
 
+@pytest.mark.slow
 def test_an_attach_that_hung_is_not_repeated_and_its_leftover_is_diagnosed(site, clock):
     site.simulated.stop_compute(site.b)
     operation = clock.run(volume_actions.attach(ME, site["free"], site["b"]))

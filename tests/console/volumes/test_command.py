@@ -39,6 +39,7 @@ def test_a_volumes_whole_life(site, moorage):
 
 
 @here_and_afar
+@pytest.mark.slow
 def test_a_stuck_operation_is_an_error_that_the_same_command_or_a_person_ends(site, moorage, monkeypatch):
     monkeypatch.setattr(TIMING, "deadline", 0)
     site.simulated.stop_compute()

@@ -54,6 +54,7 @@ def test_only_the_disk_that_a_server_boots_from_is_its_root(site, device, beside
         ({}, [], "something that the cloud does not name"),
     ],
 )
+@pytest.mark.slow
 def test_a_volume_in_use_always_names_its_holder(site, operator, api, clock, servers, hosts, named):
     site.free.status, site.free.attachments, site.free.hosts = "in-use", servers, hosts
     site.sync()

@@ -46,6 +46,7 @@ def url_of(name):
     return App.objects.get(name=name).get_absolute_url()
 
 
+@pytest.mark.slow
 def test_an_address_with_a_cluster_and_a_name_still_leads_to_the_app(mesos, store_cluster, viewer):
     mesos.add_agent()
     for name, framework in (("a/b c", "marathon"), ("twin", "marathon"), ("twin", "aurora")):
@@ -111,6 +112,7 @@ def test_what_is_unwell_leads_the_list_and_the_overview_with_its_causes(mesos, m
     assert "This app is well. Available: 0 → 1" in words(viewer.get(url_of("zoo")), "history")
 
 
+@pytest.mark.slow
 def test_nothing_is_green_or_all_clear_while_it_is_short_or_not_known(mesos, marathon, store_cluster, viewer, settings):
     settings.APP_GRACE = timedelta(hours=1)
     mesos.add_agent(), mesos.add_agent()
@@ -145,6 +147,7 @@ def test_a_pod_is_one_instance_and_a_watch_refuses_what_it_cannot_replay(routed,
     assert "cannot filter by node" in api.get("/api/v1/apps/?node=a&watch=1").json()["error"]["message"]
 
 
+@pytest.mark.slow
 def test_the_chart_leaves_out_what_the_console_did_not_see(routed, viewer):
     start = datetime.now(UTC)
     with time_machine.travel(start, tick=False) as clock:
@@ -214,6 +217,7 @@ def test_more_apps_and_tasks_take_no_more_queries_and_do_not_flood_the_overview(
     assert (str(own[0].changes[0]), own[0] in everything) == ("available: 2 -> 3", False)
 
 
+@pytest.mark.slow
 def test_failed_starts_are_told_once_and_crowd_nothing_out(routed, viewer, watch, monkeypatch):
     monkeypatch.setattr(app_history, "MOST_EVENTS", 3)
     task = routed.launch("web")
@@ -241,6 +245,7 @@ def test_failed_starts_are_told_once_and_crowd_nothing_out(routed, viewer, watch
     )
 
 
+@pytest.mark.slow
 def test_the_overview_gives_causes_in_many_clusters_with_no_more_queries(mesos, store_cluster, viewer):
     mesos.add_agent()
     mesos.launch("web", healthy=False)

@@ -11,6 +11,7 @@ def test_an_empty_console_says_what_to_do_first(admin, viewer):
     assert "Ask an admin" in viewer.get("/").text
 
 
+@pytest.mark.slow
 def test_problems_come_first_and_the_worst_of_them_at_the_top(shop, viewer):
     shop.pass_time(35)
     page = viewer.get("/")

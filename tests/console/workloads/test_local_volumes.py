@@ -42,6 +42,7 @@ def test_the_master_is_asked_only_about_agents_with_reserved_disk(mesos, store_c
     assert (listings(mesos), set(states().values())) == ([], {"destroyed"})
 
 
+@pytest.mark.slow
 def test_a_volume_outlasts_failed_reads_a_failover_and_its_agent(mesos, store_cluster, settings):
     agent, _ = mesos.add_agent(), mesos.add_agent()
     mesos.create_volume(agent, "kept").task = mesos.launch("db", agent)
@@ -72,6 +73,7 @@ def test_a_volume_outlasts_failed_reads_a_failover_and_its_agent(mesos, store_cl
     assert Event.objects.filter(kind="local-volumes", type=Event.Type.DELETED).count() == 2
 
 
+@pytest.mark.slow
 def test_a_volume_is_joined_to_an_app_only_where_the_clues_leave_one(estate, api):
     estate.add_hosts("a", "b")
     mesos, (a, b) = estate.mesos, estate.agents.values()

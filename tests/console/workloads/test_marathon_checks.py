@@ -58,6 +58,7 @@ def test_failing_tasks_are_not_available_and_silence_does_not_cure_them(marathon
         assert (standing(), alarms()) == down
 
 
+@pytest.mark.slow
 def test_a_replacement_that_has_not_been_read_raises_no_alarm(mesos, marathon, cluster, web):
     synced(cluster)
     tap = Tap(mesos, cluster)

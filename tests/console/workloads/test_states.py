@@ -69,6 +69,7 @@ def test_how_the_last_task_ended_decides_an_app_that_nobody_wants(routed, no_gra
     assert routed.findings("app_down").keys() == {"lost"}
 
 
+@pytest.mark.slow
 def test_an_app_is_down_only_once_a_look_after_the_grace_says_so(routed):
     routed.launch("db")
     routed.sync()
@@ -147,6 +148,7 @@ def test_neither_a_rolling_restart_nor_a_jobs_retry_is_a_problem(mesos, routed, 
     assert not routed.findings("app_degraded") | routed.findings("quorum_at_risk")
 
 
+@pytest.mark.slow
 def test_a_grace_needs_a_poll_for_what_the_stream_leaves_out_and_survives_a_clock_set_back(mesos, routed):
     changes.update(routed.cluster, interval=300)
     routed.launch("db", framework="aurora")
@@ -208,6 +210,7 @@ def test_a_node_or_one_of_several_zones_can_put_a_quorum_at_risk(mesos, routed):
     assert routed.findings("quorum_at_risk").keys() == {"crowded", "spread", "east"}
 
 
+@pytest.mark.slow
 def test_a_framework_that_leaves_services_is_a_finding_and_a_batch_one_is_not(routed):
     mesos = routed.mesos
     routed.launch("web", framework="aurora")

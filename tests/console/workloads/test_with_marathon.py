@@ -53,6 +53,7 @@ def test_a_deployment_that_ends_between_the_two_reads_opens_nothing(mesos, marat
         assert standing() == ({"web": "ok"}, [])
 
 
+@pytest.mark.slow
 def test_a_finding_outlasts_a_deployment_that_ends_while_mesos_is_silent(mesos, marathon, cluster):
     db = marathon.add_app("/db", cpus=64)
     marathon.cancel(db)
@@ -70,6 +71,7 @@ def test_a_finding_outlasts_a_deployment_that_ends_while_mesos_is_silent(mesos, 
 
 
 @pytest.mark.parametrize(("state", "finding"), [("TASK_KILLED", "app_degraded"), ("TASK_FINISHED", "app_down")])
+@pytest.mark.slow
 def test_an_app_that_gets_worse_while_marathon_is_silent_keeps_a_finding(mesos, marathon, cluster, state, finding):
     web = marathon.add_app("/web", instances=2, backoff_seconds=600)
     marathon.settle()

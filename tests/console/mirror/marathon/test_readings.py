@@ -139,6 +139,7 @@ def test_two_ids_of_one_name_are_summed_and_never_scaled(marathon, cluster):
     assert (wanted(), obstacle("scale", app)) == ({"web.shop.prod": 2}, "")
 
 
+@pytest.mark.slow
 def test_a_silent_marathon_keeps_its_last_answer_and_holds_nothing_up(
     mesos, marathon, cluster, api, viewer, monkeypatch
 ):
@@ -212,6 +213,7 @@ def test_an_older_reading_overwrites_nothing(marathon, cluster):
     assert (wanted(), cluster.marathon_stale, cluster.marathon_read_at) == ({"web": None}, False, None)
 
 
+@pytest.mark.slow
 def test_a_marathon_that_returns_as_a_new_framework_keeps_its_apps(
     mesos, marathon, start_mesos, start_marathon, cluster
 ):

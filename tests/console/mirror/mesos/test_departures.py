@@ -58,6 +58,7 @@ def test_an_agent_that_an_earlier_release_wrongly_took_for_unreachable_is_put_ri
     assert agent_states(cluster) == ["gone", "active"]
 
 
+@pytest.mark.slow
 def test_an_awaited_agent_that_somebody_marks_gone_ends_the_recovery(mesos, store_cluster):
     dead, living = mesos.add_agent(), mesos.add_agent()
     mesos.launch("web", dead)

@@ -12,6 +12,7 @@ from tests.fixtures.mirrored_cluster import agent_states, running_ids, synced
 
 
 @pytest.mark.parametrize("admits_recovery", [True, False])
+@pytest.mark.slow
 def test_a_recorded_failover_loses_nothing(replay, store_cluster, admits_recovery):
     cluster, awaited = store_cluster(replay), []
     for step in ["before-failover", "failover-1", "failover-2", "failover-3", "failover-4", "after-failover-complete"]:
@@ -26,6 +27,7 @@ def test_a_recorded_failover_loses_nothing(replay, store_cluster, admits_recover
     assert not Event.objects.filter(kind="tasks", changes__has_any_keys=["state", "gone_at"])
 
 
+@pytest.mark.slow
 def test_a_leader_stuck_in_recovery_is_never_believed(mesos, store_cluster, time_machine):
     mesos.launch("web", mesos.add_agent(), task_id="web")
     cluster = store_cluster(mesos)
@@ -62,6 +64,7 @@ def test_an_agent_that_never_returns_becomes_unreachable(mesos, store_cluster):
     assert (running_ids(), agent_states(cluster), cluster.recovering) == ([], ["unreachable"], False)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_really_is_empty_is_believed_the_second_time(replay, store_cluster):
     cluster, recent = store_cluster(replay), {"recovered_slaves": [], "unreachable_slaves": 0}
     replay.operator_api, replay.state = 200, a_state([a_task()], **recent)
@@ -75,6 +78,7 @@ def test_a_cluster_that_really_is_empty_is_believed_the_second_time(replay, stor
     assert cluster.nodes.get(gone_at=None).ready != "true"
 
 
+@pytest.mark.slow
 def test_an_old_master_gets_ten_minutes_to_find_its_agents(replay, store_cluster, time_machine):
     cluster = store_cluster(replay)
     replay.state = a_state(

@@ -68,6 +68,7 @@ def inventory_writes(queries):
     }
 
 
+@pytest.mark.slow
 def test_an_unchanged_state_writes_nothing(replayed):
     twins = [a_task("twin"), a_task("twin", slave_id="S2"), a_task("odd", name=7), a_task("")]
     for state in (recorded("state-oddities.json"), a_state(twins, [a_task("unfinished")])):
@@ -77,6 +78,7 @@ def test_an_unchanged_state_writes_nothing(replayed):
         assert inventory_writes(queries) == set()
 
 
+@pytest.mark.slow
 def test_queries_do_not_grow_with_the_cluster(start_mesos, store_cluster):
     counts = []
     for size in (20, 200):
@@ -126,6 +128,7 @@ def test_a_bad_reply_changes_nothing(replay, replayed, reply):
     assert (running_ids(), agent_states(replayed.cluster)) == (["web.1"], ["active"])
 
 
+@pytest.mark.slow
 def test_a_task_ends_or_vanishes(mesos, cluster):
     mesos.add_agent()
     ended, vanished = mesos.launch("a", task_id="a"), mesos.launch("b", task_id="b")
@@ -139,6 +142,7 @@ def test_a_task_ends_or_vanishes(mesos, cluster):
     assert set(Task.objects.values_list("not_routed", "digest")) == {("not_running", None)}
 
 
+@pytest.mark.slow
 def test_a_reused_id_gets_a_row_for_each_run(mesos, cluster):
     agent = mesos.add_agent()
     task = mesos.launch("job", agent, task_id="job", state="TASK_STAGING")
@@ -154,6 +158,7 @@ def test_a_reused_id_gets_a_row_for_each_run(mesos, cluster):
     assert runs_of("job") == ["FAILED", "RUNNING gone", "STAGING"]
 
 
+@pytest.mark.slow
 def test_runs_on_a_master_that_names_no_containers(replayed):
     def run(*steps):
         return a_task(state=steps[-1][0], statuses=[a_status(state, at) for state, at in steps])
@@ -182,6 +187,7 @@ def test_a_task_left_running_by_a_completed_framework_is_gone(replayed):
     assert Framework.objects.get().gone_at
 
 
+@pytest.mark.slow
 def test_agents_troubles_are_told_apart(mesos, cluster):
     mesos.hold_drains = True
     troubles = (mesos.disconnect, mesos.deactivate, mesos.drain, mesos.make_unreachable, mesos.mark_gone)
@@ -201,6 +207,7 @@ def test_agents_troubles_are_told_apart(mesos, cluster):
     assert (rows[-1].node, rows[3].node.tasks.get().state) == (rows[-2].node, "TASK_UNREACHABLE")
 
 
+@pytest.mark.slow
 def test_an_unreachable_agent_returns_with_the_same_runs(mesos, cluster):
     task = mesos.launch("web", mesos.add_agent(), task_id="web")
     idle = mesos.add_agent()
@@ -216,6 +223,7 @@ def test_an_unreachable_agent_returns_with_the_same_runs(mesos, cluster):
     assert runs_of("web") == ["RUNNING"]
 
 
+@pytest.mark.slow
 def test_tasks_of_a_retired_node_come_back_with_their_agent(mesos, cluster):
     agent = mesos.launch("web", mesos.add_agent(), task_id="web").agent
     mesos.disconnect(agent)
@@ -251,6 +259,7 @@ def test_the_maintenance_schedule_survives_a_failed_read(mesos, cluster):
     assert (window.hostname, window.ends_at.timestamp()) == ("big.host", 1060)
 
 
+@pytest.mark.slow
 def test_what_was_pruned_is_not_inserted_again(mesos, cluster, time_machine):
     mesos.clock = lambda: timezone.now().timestamp()
     mesos.add_agent()

@@ -8,6 +8,7 @@ from console.refresh.runner import sync_now
 CLOUDS = "/api/v1/clouds/"
 
 
+@pytest.mark.slow
 def test_a_clouds_life(api, simulated_rackspace):
     remote = simulated_rackspace
     remote.populate(servers=3, volumes=1)

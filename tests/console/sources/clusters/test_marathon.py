@@ -47,6 +47,7 @@ def test_a_login_is_sealed_and_goes_only_where_it_was_typed_for(monkeypatch, set
     assert "hunter" not in stored_text()
 
 
+@pytest.mark.slow
 def test_the_form_suggests_tests_and_previews(mesos, start_mesos, start_marathon, store_cluster, admin, api):
     marathon, stranger = start_marathon(login=("ann", "hunter2")), start_marathon(start_mesos(seed=1))
     marathon.add_app("/web")

@@ -198,6 +198,7 @@ def test_an_openrc_means_what_it_means_to_bash(script):
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=30))
+@pytest.mark.slow
 def test_any_password_survives_each_formats_quoting(password):
     as_yaml = yaml.safe_dump({"clouds": {"a": {"auth": {"auth_url": URL, "username": "u", "password": password}}}})
     for text in (as_yaml, f"{OPENRC}export OS_PASSWORD={shlex.quote(password)}"):
