@@ -46,6 +46,7 @@ def test_recovery_stops_the_server_before_its_volume_leaves(start_mesos_lab, ope
     assert openstack_lab.volume(volume_id)["status"] == "in-use"
 
 
+@pytest.mark.long
 def test_one_command_has_a_cut_off_stateful_pod_ready_elsewhere_with_its_volume(
     openstack_lab, start_kubernetes_lab, product, tmp_path
 ):
