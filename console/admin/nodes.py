@@ -31,11 +31,7 @@ class NodeAdmin(ReadOnlyAdmin):
     list_filter = ["cluster", "ready", "match", "has_kubelet", ("gone_at", admin.EmptyFieldListFilter)]
     list_select_related = ["cluster", "server"]
     search_fields = ["name", "address", "server__name", "server__server_id"]
-    actions = ["deactivate", "drain", "evacuate", "reactivate", "recover", "roll_out", "pin", "unpin"]
-
-    @admin.action(description="Deactivate or cordon")
-    def deactivate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
-        return _to_preview(request, Operation.Kind.DEACTIVATE, nodes)
+    actions = ["drain", "evacuate", "reactivate", "recover", "roll_out", "pin", "unpin"]
 
     @admin.action(description="Drain")
     def drain(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
@@ -45,7 +41,7 @@ class NodeAdmin(ReadOnlyAdmin):
     def evacuate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
         return _to_preview(request, Operation.Kind.EVACUATE, nodes)
 
-    @admin.action(description="Reactivate or uncordon")
+    @admin.action(description="Reactivate")
     def reactivate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
         return _to_preview(request, Operation.Kind.REACTIVATE, nodes)
 

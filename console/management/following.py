@@ -118,8 +118,7 @@ class OperationWatch(msgspec.Struct, tag=True):
         try:
             if not self.only_looks:
                 lifecycle.cancel(actor, operation)
-                left = operation.result if operation.acted_at else "Nothing was changed."
-                return f"Operation {self.pk} was cancelled. {left}"
+                return f"Operation {self.pk} was cancelled. Nothing was changed."
         except Refused:
             pass
         return (

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from console.links import row_url
 from console.models.mesos import FAILED_STATES, Task
-from console.vocabulary import USUAL_WORDS, Vocabulary
 
 RECENT = timedelta(hours=24)
 SHOWN_GROUPS = 10
@@ -46,9 +45,9 @@ def examined_failures(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return ended.alias(ending=Cast("state", TextField())).filter(ending__in=FAILED_STATES)
 
 
-def failures_by_reason(failed: QuerySet[Task], words: Vocabulary = USUAL_WORDS) -> list[FailureGroup]:
+def failures_by_reason(failed: QuerySet[Task]) -> list[FailureGroup]:
     return [
-        FailureGroup(_reason(state, reason, message, words), "", *figures)
+        FailureGroup(_reason(state, reason, message), "", *figures)
         for state, reason, message, *figures in _grouped(failed, "state", "reason", "message")
     ]
 
@@ -65,9 +64,8 @@ def _grouped(failed: QuerySet[Task], *columns: str) -> "QuerySet[Task, tuple[Any
     return groups.order_by("-count", *columns)[:SHOWN_GROUPS]
 
 
-def _reason(state: str, reason: str, message: str, words: Vocabulary) -> str:
-    # Kubernetes's reasons, such as OOMKilled, are words already.
-    text = (reason or state).partition("_")[2].replace("_", " ").capitalize() or reason
+def _reason(state: str, reason: str, message: str) -> str:
+    words = (reason or state).partition("_")[2].replace("_", " ").capitalize()
     if not (reason or message):
-        return text + words.own("failure", "no reason", " (Mesos gives reasons only to a console that is watching)")
-    return f"{text}: {message}" if message else text
+        return f"{words} (Mesos gives reasons only to a console that is watching)"
+    return f"{words}: {message}" if message else words

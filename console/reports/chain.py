@@ -27,7 +27,6 @@ from console.reports import chain_volumes
 from console.reports.app_places import placement_of
 from console.reports.chain_volumes import Shelf
 from console.routes.impact import routes_of_task, routes_that_used
-from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.workloads.owners import mounters_of, owners_of
 
 SHOWN = 2
@@ -47,17 +46,14 @@ class Stage:
     title: str = ""
     """For the volumes, which are drawn beneath the other stages: whose they are."""
     notes: dict[Any, str] = field(default_factory=dict)
-    words: Vocabulary = USUAL_WORDS
 
     @property
     def lines(self) -> list[tuple[Any, tuple[str, str] | None, str]]:
         """Each row with its trouble, as a word and a tone, and its note."""
-        # The rest of a note has names in it.
-        away = chain_volumes.NOT_ITS_SERVER, self.words.say(chain_volumes.NOT_ITS_SERVER)
-        return [(row, _trouble(row, self.words), self.notes.get(row, "").replace(*away)) for row in self.rows]
+        return [(row, _trouble(row), self.notes.get(row, "")) for row in self.rows]
 
 
-def chain_of(subject: object, words: Vocabulary = USUAL_WORDS) -> list[Stage]:
+def chain_of(subject: object) -> list[Stage]:
     match subject:
         case Route():
             stages = _from_route(subject)
@@ -79,18 +75,13 @@ def chain_of(subject: object, words: Vocabulary = USUAL_WORDS) -> list[Stage]:
             return []
     here = subject.get_absolute_url()
     return [
-        replace(
-            stage,
-            current=stage.rows == [subject],
-            more_url="" if stage.more_url == here else stage.more_url,
-            words=words,
-        )
+        replace(stage, current=stage.rows == [subject], more_url="" if stage.more_url == here else stage.more_url)
         for stage in stages
     ]
 
 
 def _from_route(route: Route) -> list[Stage]:
-    members = [member for member in (*route.serving_members, *route.left_out_members) if member.task_pk]
+    members = [*route.serving_members, *route.left_out_members]
     names = {route.app, *(member.app for member in members)}
     apps = list(App.objects.filter(cluster=route.cluster_id, name__in=names, gone_at=None).order_by("name", "pk"))
     apps.sort(key=lambda app: app.name != route.app)
@@ -242,7 +233,7 @@ def _volumes(shelf: Shelf) -> Stage:
     return Stage("Volume", rows, more, shelf.url if more else "", False, title=shelf.title, notes=shelf.notes)
 
 
-def _trouble(row: object, words: Vocabulary) -> tuple[str, str] | None:
+def _trouble(row: object) -> tuple[str, str] | None:
     """So that the chain shows where it is broken. What has gone says so in its link."""
     if getattr(row, "gone_at", None):
         return None
@@ -252,9 +243,9 @@ def _trouble(row: object, words: Vocabulary) -> tuple[str, str] | None:
         case App() if row.tone != "good":
             return row.condition, row.tone
         case Task() if row.state != "TASK_RUNNING" or row.healthy is False:
-            return (words.unhealthy if row.seems_to_run else row.shown_state), ""
+            return ("unhealthy" if row.state == "TASK_RUNNING" else row.state), ""
         case Node() if row.condition != "ready":
-            return words.state(row.condition), ""
+            return row.condition, ""
         case Server() if row.status != "ACTIVE":
             return row.status, ""
         case LocalVolume() if row.tone in ("warn", "bad"):

@@ -20,17 +20,9 @@ class ClusterRemoval(serializers.Serializer[None]):
     confirm = serializers.CharField(help_text="The cluster's name.")
 
 
-class MissingRight(serializers.Serializer[Any]):
-    group = serializers.CharField(allow_blank=True)
-    resource = serializers.CharField()
-    verbs = serializers.ListField(child=serializers.CharField())
-    loss = serializers.CharField()
-
-
 class ClusterTest(serializers.Serializer[None]):
     ok = serializers.BooleanField()
     message = serializers.CharField()
-    missing_rights = MissingRight(many=True, required=False, help_text="Those that a Kubernetes login lacks, if any.")
 
 
 class Window(serializers.ModelSerializer[MaintenanceWindow]):
@@ -53,7 +45,7 @@ def create(call: Call) -> Cluster:
 
 @updates(CLUSTERS, Role.ADMIN, ClusterBody)
 def update(call: Call) -> Cluster:
-    """Change a cluster's settings. A new host in the endpoint, or a new URL, needs its secret again."""
+    """Change a cluster's settings. An endpoint that names a new host, or a new Marathon URL, needs its secret again."""
     return setup.edit_cluster(call.row, cluster_values(call.data), call.actor)
 
 
@@ -65,13 +57,13 @@ def _preview(call: Call) -> list[Effect]:
 
 @deletes(CLUSTERS, Role.ADMIN, query=ClusterRemoval)
 def delete(call: Call) -> None:
-    """Forget a cluster, with its nodes, tasks and routes. Nothing changes in Mesos or Kubernetes."""
+    """Forget a cluster, with its nodes, tasks and routes. Nothing changes in Mesos itself."""
     remove_source(call.row, call.data["confirm"], call.actor)
 
 
 @action(CLUSTERS, "test", Role.ADMIN, returns=ClusterTest)
 def try_stored(call: Call) -> dict[str, Any]:
-    """Read the state of Mesos and ask its Marathon, or ask Kubernetes for the login's rights. Nothing is stored."""
+    """Find the leader and read its state, and ask Marathon if there is one, storing nothing."""
     return _outcome(call.row)
 
 
@@ -89,8 +81,6 @@ def maintenance(call: Call) -> dict[str, Any]:
 
 def _outcome(cluster: Cluster) -> dict[str, Any]:
     try:
-        trial = setup.trial_of(cluster)
+        return {"ok": True, "message": setup.try_cluster(cluster)}
     except ProviderError as error:
         return {"ok": False, "message": str(error)}
-    missing = {"missing_rights": MissingRight(trial.missing, many=True).data} if trial.missing else {}
-    return {"ok": True, "message": " ".join(trial.lines()), **missing}

@@ -130,11 +130,10 @@ class _Wording:
         held = self.report.inherited
         aside, unhandled = _split(held.open, lambda each: each.handled_by or each.silence or each.planned_by)
         minor, pressing = _split(unhandled, _is_minor)
-        left = "cordoned" if {each.state for each in held.drained} == {"cordoned"} else "drained"
         standing = {
             "Running": held.running,
             "Paused": held.paused,
-            f"Left {left}, with no hold": held.drained,
+            "Left drained, with no hold": held.drained,
             "Held": held.held,
             "Silences": held.silenced,
         }

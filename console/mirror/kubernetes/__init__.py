@@ -1,1 +1,0 @@
-"""Mirrors a Kubernetes cluster: by listing each kind of object, and by watching it."""

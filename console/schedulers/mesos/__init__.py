@@ -1,1 +1,0 @@
-"""The scheduler protocol, for Mesos and its Marathon."""
