@@ -178,6 +178,7 @@ _ACTIONS: dict[str, tuple[str, _Rule]] = {
     "restart": ("Restarting {}", _its_own),
     "kill": ("Killing {}", _its_own),
     "sandbox": ("Reading the sandbox of {}", _its_own),
+    "log": ("Reading the log of {}", _its_own),
     "start": ("Starting {}", _power),
     "stop": ("Stopping {}", _power),
     "reboot": ("Rebooting {}", _power),

@@ -208,6 +208,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "console.web.switcher.page_words",
             ],
             "builtins": ["console.templatetags.values", "console.templatetags.frames", "console.templatetags.offers"],
         },

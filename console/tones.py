@@ -7,13 +7,14 @@ _WORDS = {
     # As it should be.
     "good": """
         active, alive, fresh, healthy, in-use, in step, live, ok, online, ready, running, serving, listed, member,
-        routed, done, moved, released, replaced already, sent, succeeded, add, link,
+        routed, bound, attached, done, moved, released, replaced already, sent, succeeded, add, link,
         all clear, all healthy, can be lost, enough, fits, keeps its minimum
     """,
     # On its way, and needs nobody.
     "busy": """
         queued, in progress, under way, working, changing, deploying, staging, starting, killing, not yet healthy,
-        attaching, detaching, creating, deleting, extending, build, reboot, hard reboot, busy, gets the request
+        attaching, detaching, creating, deleting, extending, build, reboot, hard reboot, busy, gets the request,
+        pending, containercreating, podinitializing, terminating
     """,
     # Worth a look: in doubt, or serving less than it might.
     "warn": """
@@ -23,7 +24,7 @@ _WORDS = {
         doubtful, partly doubtful, unrouted, left out, published, ignored, clash, disputed, shared,
         gets the request instead, not yet a member, not yet removed, ambiguous, in doubt, match in doubt,
         not known yet, not fully checked, only after downtime, certificates not checked, no longer an admin,
-        nearly full, merge, unlink, readdress, exclude, retire
+        no room, nearly full, merge, unlink, readdress, exclude, retire, cordoned, schedulinggated
     """,
     # Broken, or about to be.
     "bad": """
@@ -44,12 +45,22 @@ TONES = {tone: " ".join(word.strip().replace(" ", "_") for word in words.split("
 TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
 
 
+class PodStatus(str):
+    """A pod's status as kubectl spells it, such as CrashLoopBackOff. People know it, and search for it, by that."""
+
+
 def word_of(state: object) -> str:
     """A state as people read it: TASK_GONE_BY_OPERATOR is "gone by operator"."""
+    if isinstance(state, PodStatus):
+        return state
     return str(state).removeprefix("TASK_").lower().replace("_", " ")
 
 
 def tone_of(state: object) -> str:
+    if isinstance(state, PodStatus):
+        # Init:1/2 counts init containers. Any other word that is not in the table is some container's trouble.
+        word = state.removeprefix("Init:").lower()
+        return "busy" if word[:1].isdigit() else TONE_OF.get(word, "bad")
     return TONE_OF.get(word_of(state).replace(" ", "_"), "idle")
 
 

@@ -15,8 +15,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Each of these takes minutes to start, and the machine can have only one of a cloud lab.
-SHARED_BY = {"running_openstack": "cloud-labs", "running_rackspace": "cloud-labs", "demo": "browser"}
+# Each of these is slow to start, and the machine can have only one of a cloud lab.
+SHARED_BY = {
+    "running_openstack": "cloud-labs",
+    "running_rackspace": "cloud-labs",
+    "demo": "browser",
+    "running_kubernetes": "kubernetes-lab",
+}
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +37,10 @@ def django_db_keepdb(django_db_modify_db_settings):
 def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`: tests that share a lab, or else a file, run in one process."""
     for item in items:
-        groups = (group for fixture, group in SHARED_BY.items() if fixture in item.fixturenames)
+        used = set(item.fixturenames)
+        if "any_kubernetes" in used and item.callspec.params["any_kubernetes"] == "kubernetes_lab":
+            used.add("running_kubernetes")
+        groups = (group for fixture, group in SHARED_BY.items() if fixture in used)
         item.add_marker(pytest.mark.xdist_group(next(groups, str(item.path.relative_to(item.config.rootpath)))))
 
 

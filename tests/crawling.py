@@ -6,7 +6,7 @@ from collections import deque
 from urllib.parse import urljoin, urlsplit
 
 LINK = re.compile(r'<a\b[^>]*?\bhref="([^"#]+)')
-NOT_PAGES = re.compile(r"export=|/download/|^/(api|static|go|registration)/")
+NOT_PAGES = re.compile(r"export=|/download/|/rbac/|^/(api|static|go|registration)/")
 
 
 def route_of(url):

@@ -1,8 +1,12 @@
-"""Repairs by the `moorage` program, on real Mesos and OpenStack, judged by what those two record."""
+"""Repairs by the `moorage` program, on real Mesos, Kubernetes and OpenStack, judged by what those record."""
+
+import time
 
 import pytest
 
-from tests.labs.hosts import Hosts, has_disk
+from providers.simulator.kubernetes import manifests
+from providers.simulator.kubernetes.kinds import is_available
+from tests.labs.hosts import ActionLog, Hosts, has_disk
 
 pytestmark = pytest.mark.real
 
@@ -40,6 +44,49 @@ def test_recovery_stops_the_server_before_its_volume_leaves(start_mesos_lab, ope
     assert openstack_lab.api("GET", f"nova/servers/{hosts.servers[2]}")["server"]["status"] == "SHUTOFF"
     assert openstack_lab.holders(volume_id) == [hosts.servers[1]]
     assert openstack_lab.volume(volume_id)["status"] == "in-use"
+
+
+@pytest.mark.long
+def test_one_command_has_a_cut_off_stateful_pod_ready_elsewhere_with_its_volume(
+    openstack_lab, start_kubernetes_lab, product, tmp_path
+):
+    volume_id = openstack_lab.add_volume("db-data")
+    lab = start_kubernetes_lab(cloud=openstack_lab.clouds_yaml)
+    lab.apply(*manifests.cinder_claim("shop/db-data", volume_id), manifests.stateful_set("shop/db", claim="db-data"))
+    (kubeconfig := tmp_path / "kubeconfig").write_text(lab.kubeconfig())
+    product.must("cloud", "add", "os", "--config", openstack_lab.clouds_yaml, "--entry", openstack_lab.entry)
+    product.must("cluster", "add", "lab", "--kubeconfig", kubeconfig, "--cloud", "os")
+    lab.wait("the database", lambda: lab.ready("shop/db"))
+    product.must("sync")
+    first = lab.get("pods", "shop/db-0")
+    name = first["spec"]["nodeName"]
+    servers = {node: openstack_lab.servers[f"server-{int(node[5:]):03}"] for node in lab.node_names}
+    logs = {node: ActionLog(openstack_lab, server_id) for node, server_id in servers.items()}
+
+    # Only the kubelet is cut off. The server runs on, and would go on writing to its disk.
+    cut_off = time.monotonic()
+    lab.stop_kubelet(name)
+    assert openstack_lab.holders(volume_id) == [servers[name]]
+    said = product.must("node", "recover", name, "--yes", "--reason", "It hangs.")
+    seconds, second = time.monotonic() - cut_off, lab.get("pods", "shop/db-0")
+    print(said, f"{seconds:.0f} s after the kubelet was cut off")
+
+    heir = second["spec"]["nodeName"]
+    assert (is_available(second), heir != name, second["metadata"]["uid"] != first["metadata"]["uid"]) == (True,) * 3
+    assert (openstack_lab.holders(volume_id), openstack_lab.volume(volume_id)["status"]) == ([servers[heir]], "in-use")
+    dead, gained = logs[name].actions(), logs[heir].actions()
+    assert [[each["action"] for each in log] for log in (dead, gained)] == [
+        ["stop", "detach_volume"],
+        ["attach_volume"],
+    ]
+    (stop, detach), (attach,) = dead, gained
+    assert ended(stop) <= detach["start_time"]
+    assert ended(detach) <= attach["start_time"]
+    assert openstack_lab.api("GET", f"nova/servers/{servers[name]}")["server"]["status"] == "SHUTOFF"
+    assert seconds <= 90
+
+    product.must("server", "start", servers[name], "--yes", "--reason", "It is mended.")
+    assert not [each for each in lab.get("nodes", name)["spec"].get("taints", ()) if "out-of-service" in each["key"]]
 
 
 def ended(action):

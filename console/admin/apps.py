@@ -1,6 +1,9 @@
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
 
 from console.admin.base import ReadOnlyAdmin
+from console.admin.volumes import to_preview
 from console.models.apps import App, AppDefinition, AppProgress
 from console.models.mounts import Mount
 
@@ -11,6 +14,15 @@ class AppAdmin(ReadOnlyAdmin):
     list_filter = ("cluster", "state")
     list_select_related = ("cluster", "framework")
     search_fields = ("name", "scheduler_id")
+    actions = ("scale", "restart")
+
+    @admin.action(description="Scale")
+    def scale(self, request: HttpRequest, chosen: QuerySet[App]) -> HttpResponse:
+        return to_preview("app-scale", chosen)
+
+    @admin.action(description="Restart")
+    def restart(self, request: HttpRequest, chosen: QuerySet[App]) -> HttpResponse:
+        return to_preview("app-restart", chosen)
 
 
 @admin.register(AppDefinition)

@@ -2,21 +2,23 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from console.admin.base import ReadOnlyAdmin, ReviewedAdmin, admin_actor, for_each, sync_now
+from console.admin.volumes import to_preview
 from console.mirror import schedule
 from console.models.clusters import Cluster
+from console.models.listings import Listing, SeenObject
 from console.models.mesos import Agent, Framework, MaintenanceWindow, PrunedTask, Task
 from console.sources.clusters import setup
-from console.sources.clusters.forms import ClusterForm, move_login_out_of_endpoint
+from console.sources.clusters.forms import ClusterForm, KubernetesForm, move_login_out_of_endpoint
 from console.web.reviewing import ReviewedForm
 from providers.mesos.records import TASK_STATES
 
 GONE = ("gone_at", admin.EmptyFieldListFilter)
 
 
-class _Form(ReviewedForm, ClusterForm):
+class _Form(ReviewedForm, ClusterForm, KubernetesForm):
     pass
 
 
@@ -24,11 +26,15 @@ class _Form(ReviewedForm, ClusterForm):
 class ClusterAdmin(ReviewedAdmin):
     form = _Form
     secrets = setup.SECRETS
-    list_display = ("name", "endpoint", "cloud", "leader", "paused", "last_success", "last_error")
+    list_display = ("name", "endpoint", "kubernetes_url", "cloud", "leader", "paused", "last_success", "last_error")
     list_filter = ("cloud", "paused", "recovering")
     list_select_related = ("cloud",)
-    search_fields = ("name", "endpoint", "mesos_name", "marathon_urls")
+    search_fields = ("name", "endpoint", "kubernetes_url", "mesos_name", "marathon_urls")
     actions = (sync_now, "try_connection")
+
+    def get_fields(self, request: HttpRequest, obj: Cluster | None = None) -> Any:
+        hidden = setup.settings_of_other_scheduler(obj) if obj and obj.has_scheduler else ()
+        return [name for name in super().get_fields(request, obj) if name not in hidden]
 
     def move_secrets(self, data: QueryDict) -> None:
         move_login_out_of_endpoint(data)
@@ -86,6 +92,15 @@ class TaskAdmin(ReadOnlyAdmin):
     list_filter = ("cluster", TaskStateFilter, "healthy", GONE)
     list_select_related = ("cluster", "node")
     search_fields = ("task_id", "name")
+    actions = ("kill", "read_log")
+
+    @admin.action(description="Kill or evict")
+    def kill(self, request: HttpRequest, chosen: QuerySet[Task]) -> HttpResponse:
+        return to_preview("task-kill", chosen)
+
+    @admin.action(description="Read the log")
+    def read_log(self, request: HttpRequest, chosen: QuerySet[Task]) -> HttpResponse:
+        return to_preview("task-log", chosen)
 
 
 @admin.register(MaintenanceWindow)
@@ -94,6 +109,22 @@ class MaintenanceWindowAdmin(ReadOnlyAdmin):
     list_filter = ("cluster", "down")
     list_select_related = ("cluster",)
     search_fields = ("hostname", "address")
+
+
+@admin.register(Listing)
+class ListingAdmin(ReadOnlyAdmin):
+    list_display = ("kind", "cluster", "version", "size", "listed_at", "watched_at")
+    list_filter = ("cluster",)
+    list_select_related = ("cluster",)
+    search_fields = ("kind",)
+
+
+@admin.register(SeenObject)
+class SeenObjectAdmin(ReadOnlyAdmin):
+    list_display = ("key", "listing", "version", "deleted")
+    list_filter = ("listing__cluster",)
+    list_select_related = ("listing",)
+    search_fields = ("key",)
 
 
 @admin.register(PrunedTask)

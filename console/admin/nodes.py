@@ -31,7 +31,11 @@ class NodeAdmin(ReadOnlyAdmin):
     list_filter = ["cluster", "ready", "match", "has_kubelet", ("gone_at", admin.EmptyFieldListFilter)]
     list_select_related = ["cluster", "server"]
     search_fields = ["name", "address", "server__name", "server__server_id"]
-    actions = ["drain", "evacuate", "reactivate", "recover", "roll_out", "pin", "unpin"]
+    actions = ["deactivate", "drain", "evacuate", "reactivate", "recover", "roll_out", "pin", "unpin"]
+
+    @admin.action(description="Deactivate or cordon")
+    def deactivate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
+        return _to_preview(request, Operation.Kind.DEACTIVATE, nodes)
 
     @admin.action(description="Drain")
     def drain(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
@@ -41,7 +45,7 @@ class NodeAdmin(ReadOnlyAdmin):
     def evacuate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
         return _to_preview(request, Operation.Kind.EVACUATE, nodes)
 
-    @admin.action(description="Reactivate")
+    @admin.action(description="Reactivate or uncordon")
     def reactivate(self, request: HttpRequest, nodes: QuerySet[Node]) -> HttpResponse | None:
         return _to_preview(request, Operation.Kind.REACTIVATE, nodes)
 

@@ -13,7 +13,8 @@ def losses_field() -> serializers.ListField:
     return serializers.ListField(
         child=serializers.DictField(),
         help_text="Each app that loses an available instance: id, app, cluster, before, ending, leaving (ended by "
-        "other operations), after, minimum, below_minimum, accepted, summary",
+        "other operations), later (evicted only as replacements become available), after, minimum, "
+        " below_minimum, accepted, summary",
     )
 
 
@@ -33,6 +34,7 @@ def describe_loss(loss: Loss) -> dict[str, Any]:
         "cluster": loss.app.cluster.name,
         "before": loss.before,
         "ending": loss.ending,
+        "later": loss.later,
         "leaving": loss.leaving,
         "after": loss.after,
         "minimum": loss.app.minimum,

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from console.models.balancers import Balancer
 from console.models.clusters import Cluster
+from console.models.mesos import Agent
 from console.models.nodes import Node
 
 OUT_OF_SERVICE = ("deactivated", "draining", "drained")
+# Kubernetes's own balancers leave out a node with this label, as a control plane's has.
+_KEEP_OUT = "node.kubernetes.io/exclude-from-external-load-balancers"
 
 
 class Candidate(NamedTuple):
@@ -28,10 +31,13 @@ def candidates(balancer: Balancer, planned: Sequence[Node] | None = None) -> dic
         rows = Node.objects.filter(cluster=balancer.cluster_id, gone_at=None).values_list(*columns)
     else:
         rows = [attrgetter(*columns)(node) for node in planned if not node.gone_at]
+    labelled = Agent.objects.filter(cluster=balancer.cluster_id, gone_at=None, attributes__has_key=_KEEP_OUT)
+    kept_out = set(labelled.exclude(node=None).values_list("node", flat=True))
     found: dict[str, Candidate] = {}
     for address, pk, ready, agent_state in rows:
         if address and (address not in found or not found[address].serves):
-            found[address] = Candidate(pk, ready == Node.Ready.TRUE and agent_state not in OUT_OF_SERVICE)
+            in_service = ready == Node.Ready.TRUE and agent_state not in OUT_OF_SERVICE
+            found[address] = Candidate(pk, in_service and pk not in kept_out)
     return found
 
 
@@ -41,6 +47,8 @@ def doubt_about(cluster: Cluster) -> str:
         return f"so much of {cluster.name} looks dead that its brake is on"
     if cluster.recovering:
         return f"{cluster.name} has a new leader"
-    if cluster.endpoint and cluster.stale:
+    if cluster.has_scheduler and cluster.stale:
         return f"what we know of {cluster.name} is out of date"
+    if "nodes" in cluster.unread_kinds:
+        return f"the nodes of {cluster.name} cannot be read"
     return ""

@@ -96,7 +96,16 @@ def update(rows: Sequence[models.Model], names: Sequence[str]) -> None:
     # A row that is listed twice is written as it last stood.
     rows = list({row.pk: row for row in rows}.values())
     fields = [field_of(model, name) for name in (*names, model._meta.pk.name)]
-    columns = [_from_models(field, rows, adding=False) for field in fields]
+    _update(model, fields, [_from_models(field, rows, adding=False) for field in fields])
+
+
+def overwrite(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Write the named fields from rows of values, each with its id at the end. Values must be as for `append`."""
+    if rows:
+        _update(model, [field_of(model, name) for name in (*names, model._meta.pk.name)], list(zip(*rows, strict=True)))
+
+
+def _update(model: type[models.Model], fields: Sequence[Field], columns: Columns) -> None:
     if connection.vendor == "postgresql":
         loading.update_rows(model, fields, columns)
         return

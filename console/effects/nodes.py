@@ -15,7 +15,7 @@ from console.nodes.preview import preview_nodes
 
 def effects_on_nodes(stored: Cluster, wanted: Cluster) -> list[Effect]:
     same = all(getattr(stored, name) == getattr(wanted, name) for name in (*NODE_SETTINGS, "cloud_id"))
-    if same and (wanted.endpoint or not stored.endpoint):
+    if same and (wanted.has_scheduler or not stored.has_scheduler):
         return []
     anyway = {(change.action, change.node) for change in preview_nodes(stored)}
     by_action = defaultdict(list)
@@ -37,4 +37,6 @@ def effects_on_nodes(stored: Cluster, wanted: Cluster) -> list[Effect]:
 def all_agents_lost(cluster: Cluster) -> list[Effect]:
     names = cluster.nodes.filter(gone_at=None, ready=Node.Ready.TRUE).exclude(agent_state="")
     summary = "The agents of {} count as gone. Only heartbeats can keep such a node ready, and in its balancers."
-    return listed("nodes", "lose agents", summary, "ready node", names.values_list("name", flat=True))
+    return listed(
+        "nodes", "lose agents", cluster.words.say(summary), "ready node", names.values_list("name", flat=True)
+    )

@@ -2,7 +2,7 @@
 
 from console.effects.base import Effect, listed
 from console.effects.scaling import notes_on
-from console.recovery.plan import MARKING_GONE, Plan
+from console.recovery.plan import Plan
 
 
 def of_recovery(found: Plan, snapshot: bool = False, accept_data_loss: bool = False) -> list[Effect]:
@@ -12,13 +12,16 @@ def of_recovery(found: Plan, snapshot: bool = False, accept_data_loss: bool = Fa
     for held in found.volumes:
         first = " is snapshotted, and then" * (snapshot and held.leaves)
         fate = f"moves to {held.target_name}" if held.target else "is released" if held.released else "is left attached"
+        fate = "goes where it is needed" if held.is_followed else fate
         said.append((f"{held.volume}{first} {fate}. {held.why}", bool(held.needed_by and not held.leaves)))
     if found.local_data:
-        fate = "It is given up for good if an app needs that." if accept_data_loss else "It is kept, and waited for."
+        fate = found.wording.if_given_up if accept_data_loss else found.wording.if_kept
         said.append((f"{found.local_data} {fate}", True))
+    said += [(f"{loss.task}: {loss.why}", True) for loss in found.outlook.losses]
     if found.agents and (accept_data_loss or not found.local_data):
-        said.append((MARKING_GONE, False))
+        said.append((found.wording.method, False))
     said += [(f"{each.app} cannot come back. {each.nowhere}", True) for each in found.apps if each.nowhere]
+    said += [(f"{each.app} may find no room. {each.no_room}", True) for each in found.apps if each.no_room]
     awaited = [str(each.app) for each in found.apps if each.was_well]
     return [
         *notes_on(node),

@@ -8,7 +8,7 @@ from console.words import counted, some_of
 from console.workloads.budgets import Loss
 
 
-def of_rollout(found: Preview, at_once: int) -> list[Effect]:
+def of_rollout(found: Preview, at_once: int, accept_data_loss: bool = False) -> list[Effect]:
     said = [_fact(f"{counted(len(found.nodes), 'node')} of {found.cluster}. {found.effect}")]
     for zone in found.zones:
         pace = f"{min(zone.at_once, at_once)} at once" if zone.at_once else "none can be spared yet"
@@ -17,6 +17,11 @@ def of_rollout(found: Preview, at_once: int) -> list[Effect]:
         said.append(_fact(f"{summary}{limit if zone.limited_by else ''}.", [node.name for node in zone.nodes]))
     if found.refusal:
         said.append(Effect("other", "refusal", f"It cannot start now. {found.refusal}"))
+    losing = (
+        "The loss of data is accepted for {}."
+        if accept_data_loss
+        else "It stops at {} until a person accepts the loss of data."
+    )
     losses = [*found.needs_consent, *found.short_now]
     return [
         *said,
@@ -27,6 +32,7 @@ def of_rollout(found: Preview, at_once: int) -> list[Effect]:
         *_apps("consent", "It stops at {} until a person accepts the downtime.", found.needs_consent),
         *_apps("short", "It waits for {} to have more instances.", found.short_now),
         *listed("other", "accepted", "Downtime is accepted for {}.", "app", (str(x) for x in losses if x.accepted)),
+        *listed("other", "losing", losing, "app", (each.warning for each in found.losing_data)),
         *listed("other", "data", "Local data cannot move: {}.", "app", (each.warning for each in found.local_data)),
     ]
 

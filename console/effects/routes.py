@@ -12,7 +12,7 @@ _Published = dict[str, tuple[str, list[str]]]
 
 
 def effects_on_routes(stored: Cluster, wanted: Cluster) -> list[Effect]:
-    if stored.route_settings == wanted.route_settings:
+    if stored.route_settings == wanted.route_settings or not stored.publishes_routes:
         return []
     tasks = [each.record for each in read_inputs(open_tasks(stored.pk)).values()]
     before, after = _published(tasks, stored), _published(tasks, wanted)
@@ -37,8 +37,8 @@ def effects_on_routes(stored: Cluster, wanted: Cluster) -> list[Effect]:
 
 
 def all_routes_withdrawn(cluster: Cluster) -> list[Effect]:
-    serving = cluster.routes.filter(gone_at=None, state__in=Route.PUBLISHED).values_list("name", "rule")
-    items = [f"{name}: {rule}" for name, rule in serving]
+    serving = cluster.routes.filter(gone_at=None, state__in=Route.PUBLISHED, origin=Route.Origin.LABELS)
+    items = [f"{name}: {rule}" for name, rule in serving.values_list("name", "rule")]
     return listed("routes", "withdraw all", "Traefik stops serving {}, which is all that it has now.", "route", items)
 
 

@@ -13,16 +13,20 @@ from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.sources import Source
 from console.routes.inputs import open_tasks
-from console.sources.clusters import marathon
+from console.sources.clusters import kubernetes, marathon
 from console.sources.clusters.setup import LONGEST_TEST_SECONDS
 from console.words import counted, sentence, some_of
 from providers.errors import ProviderError
+from providers.kubernetes.errors import Forbidden
+from providers.kubernetes.identity import some_objects
 
 # The settings that decide whose servers a cloud lists.
 _ACCOUNT = (
     "auth_url", "region", "username", "user_id", "application_credential_id", "application_credential_name",
     "project_name", "project_id", "user_domain_name", "user_domain_id", "project_domain_name", "project_domain_id",
 )  # fmt: skip
+
+_API_SERVER = (*kubernetes.COLUMNS, "kubernetes_credentials", "token_file", "ca_certificate")
 
 
 def effects_on_cluster(stored: Cluster | None, wanted: Cluster) -> list[Effect]:
@@ -32,7 +36,7 @@ def effects_on_cluster(stored: Cluster | None, wanted: Cluster) -> list[Effect]:
     if stored.name != wanted.name:
         summary = f"Prometheus targets get the label cluster={wanted}. Addresses with {stored} in them keep answering."
         found.append(Effect("other", "rename", summary, harmful=False))
-    found += _of_endpoint(stored, wanted) + _of_marathon(stored, wanted)
+    found += _of_endpoint(stored, wanted) + _of_marathon(stored, wanted) + _of_api_server(stored, wanted)
     return found + effects_on_routes(stored, wanted) + effects_on_nodes(stored, wanted)
 
 
@@ -69,6 +73,35 @@ def _of_endpoint(stored: Cluster, wanted: Cluster) -> list[Effect]:
     return _losing_everything(stored, f"The new endpoint leads to {owner}. {found}")
 
 
+def _of_api_server(stored: Cluster, wanted: Cluster) -> list[Effect]:
+    if not wanted.kubernetes_url or all(getattr(stored, name) == getattr(wanted, name) for name in _API_SERVER):
+        return []
+    if not stored.kubernetes_url:
+        summary = f"{stored} becomes a Kubernetes cluster for good. Kubernetes then says which of its nodes are ready."
+        return [Effect("other", "gain scheduler", summary)]
+    if not (ours := set(stored.agents.filter(gone_at=None).values_list("hostname", flat=True))):
+        return []
+    client = kubernetes.trial_client(wanted)
+    try:
+        nodes = some_objects(client, "nodes")
+        pods = some_objects(client, "pods") if stored.kubernetes_url != wanted.kubernetes_url else None
+    except Forbidden as error:
+        return [Effect("other", "no right", f"With this login, nodes or pods would be unknown. {sentence(error)}")]
+    except ProviderError as error:
+        summary = "The new settings do not work, so nodes and pods would stay as they are now until they do."
+        return [Effect("other", "no answer", f"{summary} {sentence(error)}")]
+    # Two clusters may name their nodes alike, but never share a pod's uid.
+    if pods is None or stored.tasks.filter(uid__in=pods).exists():
+        return []
+    if ours.isdisjoint(nodes.values()):
+        found = f"It lists none of the {counted(len(ours), 'node')} that {stored} has."
+    elif open_tasks(stored.pk).exists():
+        found = f"It has nodes of the same names, but none of the pods that {stored} has."
+    else:
+        return []
+    return _losing_everything(stored, f"The new URL leads to another Kubernetes cluster. {found}")
+
+
 def _of_marathon(stored: Cluster, wanted: Cluster) -> list[Effect]:
     # With a new endpoint, the stored frameworks no longer say whose Marathon it is.
     if not marathon.is_edited(stored, wanted) or (wanted.marathon_urls and stored.endpoint != wanted.endpoint):
@@ -92,7 +125,11 @@ def _of_marathon(stored: Cluster, wanted: Cluster) -> list[Effect]:
 def _losing_everything(cluster: Cluster, why: str) -> list[Effect]:
     tasks = open_tasks(cluster.pk).count()
     return [
-        Effect("other", "lose tasks", f"{why} Its {counted(tasks, 'task')} would count as gone." if tasks else why),
+        Effect(
+            "other",
+            "lose tasks",
+            f"{why} Its {counted(tasks, cluster.words.task)} would count as gone." if tasks else why,
+        ),
         *all_routes_withdrawn(cluster),
         *all_agents_lost(cluster),
     ]

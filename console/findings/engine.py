@@ -144,9 +144,10 @@ def _severity(values: Values) -> Values:
 
 
 def _find(rule: Rule, source: Source, stored: dict[str, Values]) -> dict[str, Values]:
-    problems = {_key(source, problem): problem for problem in rule.find(source)}
+    title = rule.title_in(source.words) if isinstance(source, Cluster) else rule.title
+    problems = {_key(source, problem): problem for problem in rule.find(source)} if title else {}
     return {
-        key: stored[key] if problem.undecided else _values(rule, problem, stored.get(key))
+        key: stored[key] if problem.undecided else _values(title, problem, stored.get(key))
         for key, problem in problems.items()
         if key in stored or not problem.undecided
     }
@@ -157,12 +158,12 @@ def _key(source: Source, problem: Problem) -> str:
     return hashlib.blake2b(identity.encode(errors="replace"), digest_size=16).hexdigest()
 
 
-def _values(rule: Rule, problem: Problem, stored: Values | None) -> Values:
+def _values(title: str, problem: Problem, stored: Values | None) -> Values:
     subject, clues = problem.subject, msgspec.json.decode(msgspec.json.encode(problem.clues))
     if stored and "explains_after" in stored["clues"]:
         clues["explains_after"] = stored["clues"]["explains_after"]
     return {
-        "title": rule.title,
+        "title": title,
         "own_rank": RANKS[problem.severity],
         "node_id": problem.node_id or subject.scope().node_id,
         "subject": clean(problem.name or str(subject)),

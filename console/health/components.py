@@ -10,12 +10,12 @@ from django.utils import timezone
 from console.db import clock, failures
 from console.health import probing
 from console.models.clouds import Cloud
-from console.models.clusters import Cluster
+from console.models.clusters import WITHOUT_SCHEDULER, Cluster
 from console.models.heartbeats import Heartbeat
 from console.models.notifications import Channel
 from console.models.probes import Probe
 from console.models.sources import Source
-from console.words import counted
+from console.words import counted, some_of
 
 PROBE_VALID_FOR = timedelta(seconds=90)
 PROCESSES = {
@@ -30,7 +30,7 @@ PROCESSES = {
 class Component:
     name: str
     type: str
-    """database, broker, beat, worker, stream, notifications, master, marathon or cloud."""
+    """database, broker, beat, worker, stream, notifications, master (also for an API server), marathon or cloud."""
     title: str
     healthy: bool | None
     """None if nobody has looked lately."""
@@ -96,11 +96,14 @@ def master_components() -> list[Component]:
     for probe in Probe.objects.exclude(cluster=None).order_by("name"):
         probes[probe.cluster_id].append(probe)
     found = []
-    for cluster in Cluster.objects.exclude(endpoint="").order_by("name"):
+    for cluster in Cluster.objects.exclude(WITHOUT_SCHEDULER).order_by("name"):
         found += [
             _probed(probe.name, "master", probe.address, probe, _leads(cluster, probe), cluster)
             for probe in probes[cluster.pk]
         ] or [_probed(probing.probe_name(cluster), "master", "", None, "", cluster)]
+        if cluster.unread_kinds:
+            message = f"Its {some_of(sorted(cluster.unread_kinds))} cannot be read."
+            found.append(Component(f"kinds:{cluster.name}", "master", "", None, message, cluster.last_success, cluster))
     return found
 
 

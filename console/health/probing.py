@@ -1,4 +1,4 @@
-"""Looks at the broker and at every Mesos master, and stores what it saw."""
+"""Looks at the broker and at every Mesos master and Kubernetes API server, and stores what it saw."""
 
 from datetime import timedelta
 from typing import Any
@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from console.errors import SettingError
 from console.history import changes
-from console.models.clusters import Cluster
+from console.models.clusters import WITHOUT_SCHEDULER, Cluster
 from console.models.probes import Probe
 from console.queue import broker, embedded_broker
+from console.schedulers.registry import scheduler_of
 from providers.errors import ConfigError, ProviderError
 from providers.net.deadline import race
 from providers.text import clean
@@ -45,7 +46,7 @@ def broker_name() -> str:
 
 
 def probe_name(cluster: Cluster, address: str = "") -> str:
-    """The name under which a Mesos master's probe is stored.
+    """The name under which the probe of a master or an API server is stored.
 
     With no address, it stands for masters that could not be listed.
     """
@@ -59,7 +60,7 @@ def probe_masters() -> None:
     with changes.writing():
         for cluster in Cluster.objects.filter(pk__in=[cluster.pk for cluster in clusters]):
             _store_masters(cluster, results.get(cluster))
-        Probe.objects.filter(cluster__endpoint="").delete()
+        Probe.objects.filter(cluster__in=Cluster.objects.filter(WITHOUT_SCHEDULER)).delete()
 
 
 def some_cluster_is_unprobed() -> bool:
@@ -67,11 +68,11 @@ def some_cluster_is_unprobed() -> bool:
 
 
 def _probed_clusters() -> QuerySet[Cluster]:
-    return Cluster.objects.exclude(endpoint="").filter(paused=False)
+    return Cluster.objects.exclude(WITHOUT_SCHEDULER).filter(paused=False)
 
 
 def _ask(cluster: Cluster) -> dict[str, str]:
-    return cluster.client().probe_masters(TIMEOUT_SECONDS)
+    return scheduler_of(cluster).probe.ask(cluster, TIMEOUT_SECONDS)
 
 
 def _store_masters(cluster: Cluster, result: dict[str, str] | Exception | None) -> None:
@@ -81,7 +82,7 @@ def _store_masters(cluster: Cluster, result: dict[str, str] | Exception | None) 
     known.filter(pk__in=[each.pk for each in known if each.name != probe_name(cluster, each.address)]).delete()
     if not isinstance(result, dict):
         ours = isinstance(result, ProviderError | ConfigError | SettingError)
-        error = clean(str(result), 1000) if ours else "The masters could not be listed."
+        error = clean(str(result), 1000) if ours else f"The {cluster.words.master}s could not be listed."
         _store([Probe(probe_name(cluster), cluster=cluster, error=error, checked_at=now)])
         return
     _store(
@@ -97,7 +98,7 @@ def _store_masters(cluster: Cluster, result: dict[str, str] | Exception | None) 
         ]
     )
     missing = known.exclude(address__in=result)
-    if cluster.endpoint.startswith("zk://"):
+    if scheduler_of(cluster).probe.forgets_the_dead(cluster):
         missing.exclude(address="").exclude(error=MISSING).update(error=MISSING, checked_at=now)
         missing = missing.exclude(error=MISSING, checked_at__gt=now - MISSING_MASTERS_SHOWN_FOR)
     missing.delete()

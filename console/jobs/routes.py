@@ -7,9 +7,10 @@ from django.utils import timezone
 from console.findings.engine import refresh_findings
 from console.history import changes
 from console.jobs import job, on_tick
-from console.models.apps import App
+from console.models.apps import App, AppDefinition
 from console.models.clusters import Cluster
 from console.models.history import Event
+from console.models.kubernetes_objects import Outdated
 from console.models.mesos import Framework, Task
 from console.queue import broker
 from console.routes.derivation import FOLLOWED_KINDS, refresh_routes
@@ -33,6 +34,15 @@ def wake_for_changes() -> None:
         touched = Event.objects.filter(version__gt=after, version__lte=_seen).values_list("cluster_id", "kind")
         for pk in {pk for pk, kind in touched.distinct() if pk and kind in (*FOLLOWED_KINDS, Framework.KIND)}:
             broker.wake("moorage.routes", pk, expires=CATCH_UP_SECONDS)
+
+
+@on_tick
+def wake_for_notes() -> None:
+    """A change to a workload, an Ingress or a PersistentVolume makes no event until it has been derived."""
+    synced = {"cluster__last_success__isnull": False, "cluster__removed_at": None}
+    workloads = AppDefinition.objects.filter(derived=False, **synced).exclude(workload_kind="")
+    for (pk,) in Outdated.objects.filter(**synced).values_list("cluster").union(workloads.values_list("cluster")):
+        broker.wake("moorage.routes", pk, expires=CATCH_UP_SECONDS)
 
 
 @on_tick

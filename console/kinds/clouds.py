@@ -143,6 +143,8 @@ VOLUMES = Kind(
         Field("gone_at", datetime, null=True),
         Field("apps", list),
         Field("managed_by", null=True),
+        Field("persistent_volume", null=True),
+        Field("claim", null=True),
         Field("protected", bool),
     ],
     filters=[

@@ -11,6 +11,7 @@ from console.models.base import Tracked
 from console.models.findings import Severity
 from console.models.operations import OPERATION_FAILED
 from console.models.sources import Source
+from console.vocabulary import USUAL_WORDS, Vocabulary
 
 AnySource = TypeVar("AnySource", bound=Source)
 
@@ -48,6 +49,14 @@ class Rule:
     applies_to: type[Source]
     find: Callable[[Any], Iterable[Problem]]
 
+    def title_in(self, words: Vocabulary) -> str:
+        """Blank if that scheduler's clusters never have this problem."""
+        return words.own("finding title", self.kind, self.title)
+
+    def explanation_in(self, words: Vocabulary) -> str:
+        """For pages. The API gives `explanation` itself, as released."""
+        return words.own("finding explanation", self.kind, words.say(self.explanation))
+
 
 def rule(
     kind: str, applies_to: type[AnySource], *, title: str, explanation: str
@@ -74,6 +83,10 @@ def all_rules() -> dict[str, Rule]:
     return {rule.kind: rule for module in modules for rule in vars(module).values() if isinstance(rule, Rule)}
 
 
-def known_kinds() -> dict[str, str]:
-    """The kinds of problem that a channel or a silence can be limited to, with their titles."""
-    return {kind: rule.title for kind, rule in all_rules().items()} | {OPERATION_FAILED: "An operation failed"}
+def known_kinds(words: Vocabulary = USUAL_WORDS) -> dict[str, str]:
+    """The kinds of problem that a channel or a silence can be limited to, with their titles.
+
+    Given a scheduler's words, those that it never has are left out.
+    """
+    titles = {kind: rule.title_in(words) for kind, rule in all_rules().items()}
+    return {kind: title for kind, title in titles.items() if title} | {OPERATION_FAILED: "An operation failed"}

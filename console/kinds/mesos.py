@@ -57,6 +57,10 @@ CLUSTERS = Kind(
         Field("marathon_framework_id", null=True),
         Field("marathon_read_at", datetime, null=True),
         Field("marathon_error", null=True),
+        Field("scheduler", get=lambda cluster: cluster.scheduler),
+        Field("kubernetes_url", null=True),
+        Field("kubernetes_server_name", null=True),
+        Field("kubernetes_version", null=True),
         Field("hook_origin", null=True),
         Field("hook_minutes", int),
         Field("hook_console_url", null=True),
@@ -64,19 +68,24 @@ CLUSTERS = Kind(
         Field("exposed_by_default", bool),
         Field("groups_as_subdomains", bool),
         Field("ip_sources", list),
+        Field("unread_kinds", dict),
         *(Field(name, _PYTHON_TYPES[Cluster._meta.get_field(name).get_internal_type()]) for name in NODE_SETTINGS),
         VERSION,
     ],
-    filters=[contains("q", "name", "endpoint", "mesos_name", "leader")],
+    filters=[contains("q", "name", "endpoint", "kubernetes_url", "mesos_name", "leader")],
     order=["name"],
     search=Search(
-        ("name", "mesos_name", "leader", "endpoint"),
-        lambda cluster: (cluster.freshness, cluster.endpoint),
+        ("name", "mesos_name", "leader", "endpoint", "kubernetes_url"),
+        lambda cluster: (cluster.freshness, cluster.scheduler_address),
         also=lambda host, _: Q(leader__istartswith=f"{host}:") | Q(leader__istartswith=f"[{host}]:"),
         rank=80,
     ),
     menu=MenuEntry("Set-up", "Clusters", 10),
 )
+
+
+def _records(rows: list[list[Any]] | None, *names: str) -> list[dict[str, Any]]:
+    return [dict(zip(names, row, strict=True)) for row in rows or ()]
 
 
 def _attribute_text(text: str) -> str:
@@ -114,6 +123,10 @@ AGENTS = Kind(
         Field("registered_at", datetime, null=True),
         Field("gone_at", datetime, null=True),
         Field("gone_reason", null=True),
+        Field("state_reason", null=True),
+        Field("provider_id", null=True),
+        Field("cordoned", bool),
+        Field("taints", list, get=lambda agent: _records(agent.taints, "key", "value", "effect")),
     ],
     filters=[
         contains("q", "hostname", "agent_id", "address"),
@@ -128,7 +141,7 @@ AGENTS = Kind(
     order=["hostname"],
     search=Search(
         ("hostname", "agent_id"),
-        lambda agent: (agent.state, agent.agent_id),
+        lambda agent: (agent.cluster.words.state(agent.state), agent.agent_id),
         addresses=("address",),
         source="cluster",
         rank=50,
@@ -162,8 +175,7 @@ FRAMEWORKS = Kind(
 
 
 def _statuses(task: Task) -> list[dict[str, Any]]:
-    names = ("state", "timestamp", "healthy", "reason", "message")
-    return [dict(zip(names, entry, strict=True)) for entry in task.statuses]
+    return _records(task.statuses, "state", "timestamp", "healthy", "reason", "message")
 
 
 def _in_states(name: str, states: tuple[str, ...], help_text: str) -> Filter:
@@ -224,11 +236,7 @@ TASKS = Kind(
         Field("message", null=True),
         Field("address", null=True),
         Field("addresses", list, get=lambda task: task.addresses),
-        Field(
-            "ports",
-            list,
-            get=lambda task: [dict(zip(("number", "name", "protocol"), port, strict=True)) for port in task.ports],
-        ),
+        Field("ports", list, get=lambda task: _records(task.ports, "number", "name", "protocol")),
         Field("labels", list, get=lambda task: [{"key": key, "value": value} for key, value in task.labels]),
         Field("statuses", list, get=_statuses),
         Field("image", null=True),
@@ -240,6 +248,13 @@ TASKS = Kind(
         Field("ended_at", datetime, null=True),
         Field("gone_at", datetime, null=True),
         Field("volumes", list),
+        Field("status", null=True),
+        Field("restarts", int),
+        Field("uid", null=True),
+        Field("controller", null=True),
+        Field("containers", list, get=lambda task: _records(task.containers, "name", "ready", "restarts", "state")),
+        Field("claims", list, get=lambda task: task.claims or []),
+        Field("empty_dirs", list, get=lambda task: task.empty_dirs or []),
     ],
     filters=[
         replace(_ID_OR_NAME, query=lambda text: narrowed_to(blocks_with(text)) & _ID_OR_NAME.query(text)),

@@ -11,11 +11,17 @@ from console.models.nodes import Node
 from providers.net.hostnames import name_matcher, node_name
 
 SOURCES = {
-    "mesos": Q(from_mesos=True),
+    "mesos": Q(from_mesos=True, cluster__kubernetes_url=""),
+    "kubernetes": Q(from_mesos=True, cluster__kubernetes_url__gt=""),
     "cloud": Q(from_cloud=True),
     "static": ~Q(static_name=""),
     "registration": ~Q(registered_name=""),
 }
+
+
+def _sources(node: Node) -> list[str]:
+    """`from_mesos` is set for a node of either scheduler."""
+    return [node.cluster.scheduler if each == "mesos" and node.cluster.has_scheduler else each for each in node.sources]
 
 
 def _parse_source(text: str) -> str:
@@ -56,7 +62,7 @@ NODES = Kind(
         Field("zone", null=True),
         Field("cpus", float),
         Field("mem", float),
-        Field("sources", list, get=lambda node: node.sources),
+        Field("sources", list, get=_sources),
         Field("server_id", path="server__server_id", null=True),
         Field("server_status", path="server__status", null=True),
         Field("match", null=True),
@@ -82,15 +88,15 @@ NODES = Kind(
         Filter(
             "source",
             SOURCES.__getitem__,
-            lambda node, source: source in node.sources,
+            lambda node, source: source in _sources(node),
             _parse_source,
-            "Where it comes from: mesos, cloud, static or registration.",
+            "Where it comes from: mesos, kubernetes, cloud, static or registration.",
         ),
     ],
     order=("name",),
     search=Search(
         ("name",),
-        lambda node: (node.condition, node.address),
+        lambda node: (node.cluster.words.state(node.condition), node.address),
         addresses=("address", "external_address"),
         source="cluster",
         also=_by_short_or_full_name,

@@ -10,7 +10,8 @@ from console.models.routes import Member, Route
 
 def _members(members: list[Member], *details: str) -> list[dict[str, Any]]:
     return [
-        {"task": member.task_pk, **{name: getattr(member, name) for name in ("task_id", "node", "healthy", *details)}}
+        {"task": member.task_pk or None}
+        | {name: getattr(member, name) for name in ("task_id", "node", "healthy", *details)}
         | ({"agent_state": member.agent_state} if member.agent_state else {})
         for member in members
     ]
@@ -45,6 +46,10 @@ ROUTES = Kind(
         Field("clashes", list),
         Field("doubtful_count", int),
         Field("frameworks", list, get=lambda route: [{"id": pk, "name": name} for pk, name in route.frameworks]),
+        Field("origin"),
+        Field("ingress", null=True),
+        Field("service", null=True),
+        Field("service_port", null=True),
         Field("gone_at", datetime, null=True),
     ],
     filters=[

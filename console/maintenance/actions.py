@@ -11,9 +11,9 @@ from console.errors import Conflict, Refused
 from console.findings.silencing import store_holds
 from console.history import audit
 from console.maintenance import protection
-from console.maintenance.agent_changes import CONNECTED
 from console.models.apps import App
 from console.models.clouds import Server, Volume
+from console.models.clusters import Cluster
 from console.models.locations import locate
 from console.models.mesos import Agent
 from console.models.nodes import Node
@@ -21,6 +21,9 @@ from console.models.operations import Operation
 from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor
+from console.schedulers.nodes import CONNECTED
+from console.schedulers.registry import scheduler_of
+from console.vocabulary import Vocabulary
 from console.volumes import eligibility, previews, volume_actions
 from console.words import some_of
 from console.workloads.derivation import refresh_apps
@@ -47,8 +50,10 @@ def agents_of(node: Node) -> list[Agent]:
 
 
 def is_dead(node: Node) -> bool:
-    """Whether none of the node's agents is connected to Mesos, so that nothing can say whether its tasks have ended."""
-    return not any(agent.state in CONNECTED for agent in agents_of(node))
+    """Whether none of the node's agents is in contact, so that nothing can say whether its tasks have ended."""
+    in_contact = any(agent.state in CONNECTED for agent in agents_of(node))
+    # A node that we may not read is unknown, and may be at work.
+    return not in_contact and "nodes" not in node.cluster.unread_kinds
 
 
 def require_valid(action: str, nodes: Sequence[Node]) -> None:
@@ -60,15 +65,31 @@ def require_valid(action: str, nodes: Sequence[Node]) -> None:
 
 def obstacle(action: str, node: Node) -> str:
     """Why the action cannot apply to a node, or blank if it can."""
+    steps, words = scheduler_of(node.cluster).nodes, node.cluster.words
+    if action in steps.lacks:
+        return steps.lacks[action]
     if action == Kind.EVACUATE and node.match_doubt:
         return f"{node} may not be the server {node.server}. {node.match_doubt} Have an admin pin the right one."
     if action == Kind.EVACUATE:
-        return "" if node.server or not is_dead(node) else f"{node} has neither an agent in contact nor a server."
+        return (
+            "" if node.server or not is_dead(node) else f"{node} has neither {words.an_agent} in contact nor a server."
+        )
     if not agents_of(node):
-        return f"{node} has no Mesos agent."
-    if action != Kind.MARK_GONE and is_dead(node):
-        return f"Mesos has no contact with {node}. Evacuate it, or mark it gone."
+        return words.say("{} has no Mesos agent.").format(node)
+    if action not in steps.without_contact and is_dead(node):
+        return (
+            f"{no_contact(node.cluster, node)}. {words.own('maintenance', 'if dead', 'Evacuate it, or mark it gone.')}"
+        )
     return ""
+
+
+def no_contact(cluster: Cluster, node: object) -> str:
+    """A clause."""
+    return cluster.words.own("maintenance", "no contact", "Mesos has no contact with {}").format(node)
+
+
+def label_of(action: str, words: Vocabulary) -> str:
+    return words.own("action", action, Operation(kind=action).get_kind_display())
 
 
 def why_immovable(volume: Volume, node: Node, stopping: bool = False) -> str:
@@ -106,7 +127,8 @@ def start(
     in `moves` stay where they are.
 
     With `protect_apps`, no app but those `accepted` may fall below its minimum, and local data stays within reach
-    unless `accept_data_loss`. If the consent answers a page, `shown` limits it to what that page said.
+    unless `accept_data_loss`. If the consent answers a page, `shown` limits it to what that page said. A drain
+    that evicts protects data and budgets in any case.
 
     With `hold_for`, the nodes are also held out of service for that long, counted from now.
     """
@@ -116,12 +138,13 @@ def start(
     if moves:
         require_right(actor, Kind.MOVE, *moves)
     load_agents(nodes)
-    if (accepted or accept_data_loss) and not protect_apps:
+    evicting = [node for node in nodes if scheduler_of(node.cluster).nodes.evicts]
+    if (accepted or (accept_data_loss and not evicting)) and not protect_apps:
         raise Refused("Accepting downtime or the loss of data needs protect_apps. Without it, no app is protected.")
     if hold_for is not None and action not in HOLDABLE:
         raise Refused("Only a node that is drained, deactivated or evacuated can be held.")
-    protecting = protect_apps and action in protection.PROTECTED
-    for cluster in {node.cluster for node in nodes if protecting}:
+    protected = set(nodes if protect_apps else evicting) if action in protection.PROTECTED else set()
+    for cluster in {node.cluster for node in protected}:
         refresh_apps(cluster)
     with audit.acting(actor):
         if earlier := lifecycle.replayed(actor, key):
@@ -130,20 +153,22 @@ def start(
             return list(earlier)
         _check(action, nodes, reason, at_once, moves, stop_dead_servers)
         consent = protection.consent_to(action, nodes, accepted, accept_data_loss, shown)
+        if protected and not protect_apps:
+            consent = protection.with_no_minimums(consent, evicting)
         batch, started, new = uuid.uuid4().hex if len(nodes) > 1 else "", [], []
         for node in nodes:
             own = {volume: target for volume, target in moves.items() if _holder(volume, nodes) == node}
             draft = _draft(action, node, reason, own, stop_dead_servers)
             draft.batch, draft.params["at_once"] = batch, at_once
-            if protecting:
+            if node in protected:
                 draft.params[protection.PARAM] = consent.stored()
             operation = lifecycle.join_or_store(actor, draft, key, wait_for_turn=True)
             if operation is draft:
                 _hold_volumes(actor, operation, node, own)
                 new.append(operation)
             started.append(operation)
-        if protecting and new:
-            _require_spared(actor, new, consent, accepted)
+        if judged := [each for each in new if each.node in protected]:
+            _require_spared(actor, judged, consent, accepted)
         if hold_for is not None:
             store_holds(actor, nodes, hold_for, reason)
         for operation in new[:at_once]:
@@ -154,7 +179,8 @@ def start(
 def mark_retired_node_gone(node: Node) -> Operation | None:
     """Tell Mesos about a node that was retired. None if it has no agent left to tell about."""
     agent_ids = list(node.agents.exclude(state="gone").order_by("pk").values_list("agent_id", flat=True))
-    if not agent_ids or not node.cluster.endpoint:
+    can_be_told = node.cluster.has_scheduler and Kind.MARK_GONE not in scheduler_of(node.cluster).nodes.lacks
+    if not (agent_ids and can_be_told):
         return None
     with audit.acting(audit.SYSTEM):
         if earlier := lifecycle.unfinished().filter(node=node, kind=Kind.MARK_GONE).first():
@@ -214,7 +240,7 @@ def record_consent(actor: Actor, verdict: protection.Verdict, accepted: Sequence
             audit.record(actor, "accept downtime", app, f"{asked} {losses.get(app.pk, '')}".strip())
     for each in verdict.data:
         if each.needing_consent:
-            audit.record(actor, "accept data loss", each.volumes[0].app or each.volumes[0], f"{asked} {each.warning}")
+            audit.record(actor, "accept data loss", each.subject, f"{asked} {each.warning}")
 
 
 def _holder(volume: Volume, nodes: list[Node]) -> Node | None:
@@ -231,7 +257,7 @@ def _draft(action: str, node: Node, reason: str, moves: dict[Volume, Server], st
         agents = [agent for agent in agents if agent.state in CONNECTED]
     draft = Operation(
         kind=action,
-        title=f"Mark {node} gone" if action == Kind.MARK_GONE else f"{action.capitalize()} {node}",
+        title=f"Mark {node} gone" if action == Kind.MARK_GONE else f"{label_of(action, node.cluster.words)} {node}",
         reason=reason,
         cluster=node.cluster,
         node=node,

@@ -4,10 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import prefetch_related_objects
+
+from console.models.apps import App
 from console.models.local_volumes import LocalVolume
 from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Operation
+from console.schedulers.nodes import TasksAtRisk
+from console.schedulers.registry import scheduler_of
 from console.words import counted, size_of, some_of
 
 RETIRE = "retire"
@@ -29,6 +34,10 @@ class DataAtRisk:
         return [each.pk for each in self.volumes if self.lost or each.state != "stranded"]
 
     @property
+    def subject(self) -> App | LocalVolume:
+        return self.volumes[0].app or self.volumes[0]
+
+    @property
     def warning(self) -> str:
         hosts = some_of(list(dict.fromkeys(str(each.node) for each in self.volumes)))
         amount = f"{counted(len(self.volumes), 'local volume')} ({size_of(sum(each.size for each in self.volumes))})"
@@ -40,8 +49,22 @@ class DataAtRisk:
         )
 
 
-def data_at_risk(action: str, nodes: Sequence[Node]) -> list[DataAtRisk]:
+AtRisk = DataAtRisk | TasksAtRisk
+
+
+def data_at_risk(action: str, nodes: Sequence[Node]) -> list[AtRisk]:
     """`action` is an operation's kind, or `RETIRE`. Load each node's cluster with it."""
+    found: list[AtRisk] = [*volumes_at_risk(action, nodes)]
+    # A reboot loses none: the tasks start again in place.
+    if action in (Operation.Kind.DRAIN, Operation.Kind.EVACUATE, Operation.Kind.STOP):
+        prefetch_related_objects(list(nodes), "cluster")
+        for cluster in dict.fromkeys(node.cluster for node in nodes):
+            own = [node.pk for node in nodes if node.cluster_id == cluster.pk]
+            found += scheduler_of(cluster).nodes.tasks_at_risk(cluster, own)
+    return found
+
+
+def volumes_at_risk(action: str, nodes: Sequence[Node]) -> list[DataAtRisk]:
     if action not in (Operation.Kind.DRAIN, Operation.Kind.EVACUATE, Operation.Kind.MARK_GONE, RETIRE):
         return []
     marks_gone = {

@@ -4,14 +4,13 @@ Like a scheduler, it takes the first agent that will do, and so may miss a cleve
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
-from django.db.models import Q
-
 from console.db.bulk import among
-from console.maintenance.placement_rules import Fields, Rule, fields_of
+from console.models.apps import NODE_BOUND_KINDS
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
 from console.models.operations import Operation
@@ -19,6 +18,9 @@ from console.operations import lifecycle
 from console.reports import capacity
 from console.reports.capacity import ANY_ROLE, ROUNDING, AgentCapacity, Amount
 from console.routes.inputs import open_tasks
+from console.schedulers.nodes import Fields, PlacementRule
+from console.schedulers.registry import scheduler_of
+from console.vocabulary import Vocabulary
 from console.words import amount, counted, size_of, some_of
 from console.workloads.instances import AppKey, lost_hosts
 from providers.mesos.records import LIVE_STATES
@@ -27,6 +29,10 @@ NOT_CHECKED = (
     "Ports, reserved disk, maintenance windows, where a cloud volume can attach, and the placement rules of frameworks "
     "other than Marathon are not checked."
 )
+
+
+def not_checked(words: Vocabulary) -> str:
+    return words.own("maintenance", "not checked", NOT_CHECKED)
 
 
 @dataclass(frozen=True)
@@ -92,18 +98,15 @@ def pack(
 
     The nodes `leaving` take none, and their own tasks go first. Those `closed` take none, and keep their own.
     """
-    chosen = set(node_pks)
+    chosen, words = set(node_pks), cluster.words
     emptied = chosen | set(leaving)
     shut = emptied | set(closed)
     rooms = [room for room in capacity.agent_capacities(cluster) if room.node_id not in shut]
     hosts, fields = _hosts(cluster, rooms)
-    definitions = cluster.app_definitions.filter(Q(resident=True) | Q(constraints__fast_icontains='"'), removed=False)
-    known = list(definitions.values_list("framework", "name", "constraints", "resident"))
-    needs = _needs(cluster, chosen, emptied, {(framework, name) for framework, name, _, tied in known if tied})
-    moving = {need.app for need in needs}
-    constraints = {(owner, name): rules for owner, name, rules, _ in known if rules and (owner, name) in moving}
-    peers = _peers(cluster, constraints, emptied)
-    rules = {app: [Rule(each, (fields[pk] for pk in peers[app])) for each in own] for app, own in constraints.items()}
+    resident = cluster.app_definitions.filter(resident=True, removed=False).values_list("framework", "name")
+    needs = _needs(cluster, chosen, emptied, set(resident))
+    peers = partial(_peers, cluster, emptied, fields)
+    rules = scheduler_of(cluster).nodes.placement_rules(cluster, {need.app for need in needs}, peers)
     found = Packing(
         len(hosts),
         capacity.total(need.size for need, instances in needs.items() if need.ours for _ in instances),
@@ -121,7 +124,8 @@ def pack(
             found.unchecked += [f"{rule} of {need.app[1]}" for rule in own if not rule.is_understood]
         if need.ours and left:
             task_ids = sorted(task_id for instance in left for task_id in instance)
-            why = _why_not(need, usable, candidates) if hosts else "No other agent takes new tasks."
+            nowhere = words.say(f"No other {words.host} takes new tasks.")
+            why = _why_not(need, usable, candidates, words) if hosts else nowhere
             found.unplaced.append(Unplaced(need.app[1], task_ids, why))
     found.unplaced.sort(key=lambda each: each.app)
     found.unchecked = sorted(set(found.unchecked))
@@ -135,9 +139,9 @@ def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], d
     closed = {*lost.nodes, *deactivations.exclude(node=None).values_list("node", flat=True)}
     fields: dict[int | None, Fields] = defaultdict(dict)
     free = {}
-    columns = ("pk", "hostname", "region", "zone", "attributes", "disk", "used_disk", "gpus", "used_gpus")
+    columns = ("pk", "hostname", "region", "zone", "attributes", "taints", "disk", "used_disk", "gpus", "used_gpus")
     for agent in cluster.agents.filter(gone_at=None).values_list(*columns, named=True):
-        fields[agent.pk] = fields_of(agent)
+        fields[agent.pk] = scheduler_of(cluster).nodes.fields_of(agent)
         # An agent that offers no disk does not say how much it has.
         disk = max(agent.disk - agent.used_disk, 0) if agent.disk else float("inf")
         free[agent.pk] = disk, max(agent.gpus - agent.used_gpus, 0)
@@ -152,7 +156,9 @@ def _needs(cluster: Cluster, chosen: set[int], emptied: set[int], tied: set[AppK
     """The instances on the emptied nodes, each as its tasks' ids, by what they ask for."""
     volumes = LocalVolume.objects.filter(node__in=emptied, in_use=True, gone_at=None)
     with_data = set(volumes.values_list("app__framework", "app__name", "agent"))
-    tasks = open_tasks(cluster.pk).filter(node__in=emptied).order_by("pk")
+    tasks = open_tasks(cluster.pk).filter(node__in=emptied).exclude(controller__in=NODE_BOUND_KINDS).order_by("pk")
+    if scheduler_of(cluster).nodes.evicts:  # one with no controller is not replaced, and one that is ending has been
+        tasks = tasks.exclude(controller="").exclude(state="TASK_KILLING")
     columns = ("pk", "task_id", "framework_id", "app", "role", "node_id", "agent_id", "pod_labels", "executor_id")
     instances = defaultdict(list)
     for task in tasks.values_list(*columns, "state", "cpus", "mem", "disk", "gpus", named=True):
@@ -168,7 +174,9 @@ def _needs(cluster: Cluster, chosen: set[int], emptied: set[int], tied: set[AppK
     return needs
 
 
-def _peers(cluster: Cluster, apps: Collection[AppKey], emptied: set[int]) -> dict[AppKey, list[int | None]]:
+def _peers(
+    cluster: Cluster, emptied: set[int], fields: Mapping[int | None, Fields], apps: Collection[AppKey]
+) -> dict[AppKey, list[Fields]]:
     """The agent of each instance of these apps that stays where it is."""
     tasks = open_tasks(cluster.pk).filter(app__in=among({name for _, name in apps}), state__in=LIVE_STATES)
     columns = ("pk", "framework_id", "app", "node_id", "agent_id", "pod_labels", "executor_id")
@@ -179,11 +187,11 @@ def _peers(cluster: Cluster, apps: Collection[AppKey], emptied: set[int]) -> dic
     }
     found = defaultdict(list)
     for app, agent, _ in instances:
-        found[app].append(agent)
+        found[app].append(fields[agent])
     return found
 
 
-def _place(need: _Need, count: int, rules: list[Rule], hosts: list[_Host]) -> int:
+def _place(need: _Need, count: int, rules: list[PlacementRule], hosts: list[_Host]) -> int:
     """Place up to `count`, and say how many. It drops from `hosts` those that it finds too full for this size."""
     placed, before = 0, -1
     while before < placed < count:
@@ -198,18 +206,18 @@ def _place(need: _Need, count: int, rules: list[Rule], hosts: list[_Host]) -> in
             roomy += [host] * has_room
         hosts[:seen] = roomy
         # Only an even spread can open a host that was closed a moment ago.
-        if not any(rule.operator == "GROUP_BY" for rule in rules):
+        if not any(rule.can_reopen for rule in rules):
             break
     return placed
 
 
-def _why_not(need: _Need, rules: list[Rule], hosts: list[_Host]) -> str:
+def _why_not(need: _Need, rules: list[PlacementRule], hosts: list[_Host], words: Vocabulary) -> str:
     if need.tied:
         return "Its data is on its host, so it can start nowhere else."
     if roomy := [host for host in hosts if host.holds(need)]:
         broken = Counter(str(rule) for rule in rules for host in roomy if not rule.allows(host.fields))
-        return f"No agent with room meets {some_of([rule for rule, _ in broken.most_common()])}."
+        return f"No {words.host} with room meets {some_of([rule for rule, _ in broken.most_common()])}."
     wanted = [f"{amount(need.size.cpus)} CPUs", size_of(need.size.mem)]
     wanted += [f"{size_of(need.disk)} of disk"] * bool(need.disk) + [counted(int(need.gpus), "GPU")] * bool(need.gpus)
     role = f" for the role {need.role}" if need.role != ANY_ROLE else ""
-    return f"No agent would have {some_of(wanted)} left{role}."
+    return f"No {words.host} would have {some_of(wanted)} left{role}."

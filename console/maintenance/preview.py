@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Max, Q, prefetch_related_objects
 
-from console.maintenance import actions, protection
-from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.maintenance import actions, bringing_back, protection
+from console.maintenance.local_data import AtRisk, data_at_risk
 from console.maintenance.packing import Unplaced, pack
+from console.models.apps import NODE_BOUND_KINDS
 from console.models.clouds import Attachment, Server, Volume
 from console.models.locations import places_of_each, with_root
 from console.models.mesos import Agent
@@ -21,7 +22,9 @@ from console.operations import lifecycle
 from console.operations.registry import all_procedures
 from console.reports import capacity as report
 from console.routes.impact import routes_emptied_by
+from console.schedulers.registry import scheduler_of
 from console.tones import tone_of
+from console.vocabulary import Vocabulary, shared_words
 from console.volumes import eligibility
 from console.volumes.previews import PEER, best_first
 from console.workloads.owners import Owners, mounters_of, owners_of
@@ -59,6 +62,11 @@ class HeldVolume:
     owners: Owners = field(default_factory=Owners)
     warning: str = ""
     """For an evacuation: the app that mounts it, and the driver that manages it."""
+
+    @property
+    def follows_pod(self) -> bool:
+        """Whether the scheduler's driver moves it, and nobody else may."""
+        return bool(self.volume.persistent_volume)
 
 
 @dataclass(frozen=True)
@@ -116,8 +124,12 @@ class Preview:
     routes: list[Route] = field(default_factory=list)
     capacity: list[Capacity] = field(default_factory=list)
     candidates: list[Server] = field(default_factory=list)
-    local_data: list[DataAtRisk] = field(default_factory=list)
+    local_data: list[AtRisk] = field(default_factory=list)
     verdict: protection.Verdict = field(default_factory=protection.Verdict)
+    unmarking: list[str] = field(default_factory=list)
+    """A sentence for each node that a recovery left marked as off."""
+    staying: int = 0
+    """The tasks that belong to their hosts, and that a drain leaves."""
 
     @property
     def suits_rollout(self) -> bool:
@@ -126,17 +138,34 @@ class Preview:
 
     @property
     def data_needing_consent(self) -> list[int]:
-        return [pk for each in self.verdict.data for pk in each.needing_consent]
+        return self.verdict.data_needing_consent
+
+    @property
+    def words(self) -> Vocabulary:
+        return shared_words(line.node.cluster.scheduler for line in self.lines)
+
+    @property
+    def other_actions(self) -> list[tuple[str, str]]:
+        """Each one's kind and label."""
+        lacking = [scheduler_of(line.node.cluster).nodes.lacks for line in self.lines]
+        kinds = (kind for kind in actions.ACTIONS if not all(kind in lacks for lacks in lacking))
+        return [(kind, actions.label_of(kind, self.words)) for kind in kinds if kind != self.action]
+
+    @property
+    def evicts(self) -> bool:
+        return any(scheduler_of(node.cluster).nodes.evicts for node in self.nodes)
 
     @property
     def label(self) -> str:
-        return all_procedures()[self.action].label
+        return actions.label_of(self.action, self.words)
 
     @property
     def effect(self) -> str:
+        key, usual = self.action, all_procedures()[self.action].effect
         if self.action == Kind.EVACUATE and self.nodes and all(line.dead for line in self.lines if not line.obstacle):
-            return "Mesos cannot drain a node that it has lost. Its server can be stopped, and then its volumes move."
-        return all_procedures()[self.action].effect
+            key = "evacuate dead"
+            usual = "Mesos cannot drain a node that it has lost. Its server can be stopped, and then its volumes move."
+        return " ".join(dict.fromkeys(line.node.cluster.words.own("effect", key, usual) for line in self.lines))
 
     @property
     def ends_tasks(self) -> bool:
@@ -158,8 +187,16 @@ class Preview:
         return sum(line.tasks for line in dead) if self.action == Kind.EVACUATE else 0
 
     @property
+    def has_followers(self) -> bool:
+        return any(held.follows_pod for held in self.volumes)
+
+    @property
+    def movable(self) -> list[HeldVolume]:
+        return [held for held in self.volumes if not held.follows_pod]
+
+    @property
     def immovable(self) -> list[HeldVolume]:
-        return [held for held in self.volumes if held.obstacle and not held.root]
+        return [held for held in self.volumes if held.obstacle and not (held.root or held.follows_pod)]
 
     @property
     def dead_and_running(self) -> list[Node]:
@@ -177,7 +214,7 @@ def preview(action: str, nodes: Sequence[Node], consent: protection.Consent | No
     found = Preview(action, lines)
     reached = [line for line in lines if not line.obstacle and not (line.dead and action == Kind.EVACUATE)]
     pks = [line.node.pk for line in reached] if found.ends_tasks else []
-    ending = tasks_held().filter(node__in=pks, ended_at=None, gone_at=None)
+    there = tasks_held().filter(node__in=pks, ended_at=None, gone_at=None)
     found.volumes, found.local_data = _held_volumes(found.nodes), data_at_risk(action, found.nodes)
     tasks = dict(tasks_held().filter(node__in=nodes).values_list("node").annotate(Count("pk")).order_by())
     volumes = Counter(held.node.pk for held in found.volumes)
@@ -187,12 +224,19 @@ def preview(action: str, nodes: Sequence[Node], consent: protection.Consent | No
         found.verdict = _judge(action, lines, consent or protection.Consent())
     if action == Kind.REACTIVATE:
         _find_reasons(lines)
+        found.unmarking = bringing_back.what_happens(found.nodes)
     else:
         found.capacity = _capacity(found, set(pks))
     if found.ends_tasks:
-        by_app = ending.values_list("app").annotate(tasks=Count("pk")).order_by("-tasks", "app")
+        found.staying = there.filter(controller__in=NODE_BOUND_KINDS).count() if found.evicts else 0
+        by_app = (
+            there.exclude(controller__in=NODE_BOUND_KINDS)
+            .values_list("app")
+            .annotate(tasks=Count("pk"))
+            .order_by("-tasks", "app")
+        )
         found.apps = [AppLoss(app, count) for app, count in by_app]
-        found.routes = routes_emptied_by(pks)
+        found.routes = [route for route in routes_emptied_by(pks) if route.app not in found.verdict.kept_up]
     if action == Kind.EVACUATE:
         _find_obstacles(found.volumes)
         _warn_of_owners(found.volumes)

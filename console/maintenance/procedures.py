@@ -5,16 +5,21 @@ from functools import partial
 
 from django.utils import timezone
 
-from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, MarkGone, Reactivate
-from console.maintenance.protection import PARAM, guard
+from console.history import changes
+from console.maintenance.bringing_back import bring_back
+from console.maintenance.protection import PARAM, drain_terms, guard
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
 from console.models.nodes import Node
 from console.models.operations import Claim, Operation, Step
 from console.operations import claims, lifecycle
 from console.operations.registry import procedure
-from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait
+from console.operations.turns import Failed, Overdue, Turn, Wait
+from console.operations.watching import cluster_of, require_sync
+from console.schedulers.nodes import CONNECTED, Guard, NodeSteps
+from console.schedulers.registry import scheduler_of
 from console.servers import power
+from console.vocabulary import USUAL_WORDS
 
 State = Operation.State
 MOVES = "moves"
@@ -32,35 +37,52 @@ def _gone_mark(operation: Operation) -> list[Claim]:
     return claims.exclusive(operation.node, "gone")
 
 
-@procedure(
-    holds=_node, effect="Mesos starts no new tasks on a deactivated node. Running tasks stay. Reactivating undoes it."
-)
-def deactivate(turn: Turn) -> str:
-    return _each_agent(turn, Deactivate)
+def _say_how_left(operation: Operation) -> None:
+    if operation.state == State.SUCCEEDED or not (operation.cluster and operation.params.get("agents")):
+        return
+    if said := scheduler_of(operation.cluster).nodes.left_as(operation):
+        changes.update(operation, result=f"{operation.result} {said}".strip())
+        schedule.request_sync(operation.cluster)
 
 
 @procedure(
     holds=_node,
+    ended=_say_how_left,
+    effect="Mesos starts no new tasks on a deactivated node. Running tasks stay. Reactivating undoes it.",
+)
+def deactivate(turn: Turn) -> str:
+    return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.deactivate(turn, agent_id)))
+
+
+@procedure(
+    holds=_node,
+    ended=_say_how_left,
     effect="Mesos kills the node's tasks and starts no new ones there. A drain cannot be cancelled once begun.",
 )
 def drain(turn: Turn) -> str:
-    return _each_agent(turn, partial(Drain, guard=partial(guard, turn)))
+    return _drain(turn, partial(guard, turn))
 
 
 @procedure(holds=_node, effect="Mesos starts tasks on a reactivated node again.")
 def reactivate(turn: Turn) -> str:
-    return _each_agent(turn, Reactivate)
+    def put_back() -> str:
+        return _each_agent(turn, lambda steps, agent_id: turn.perform(steps.reactivate(turn, agent_id)))
+
+    return bring_back(turn, put_back)
 
 
 @procedure(
     holds=_gone_mark, effect="Mesos gives up on the node's tasks and never lets its agent back. This cannot be undone."
 )
 def mark_gone(turn: Turn) -> str:
-    return _each_agent(turn, partial(MarkGone, guard=partial(guard, turn)))
+    return _each_agent(
+        turn, lambda steps, agent_id: turn.perform(steps.mark_gone(turn, agent_id, partial(guard, turn)))
+    )
 
 
 @procedure(
     holds=_node,
+    ended=_say_how_left,
     effect="Mesos drains the node, killing its tasks. Once they have ended, its volumes move. "
     "A drain cannot be cancelled once begun.",
 )
@@ -72,7 +94,7 @@ def evacuate(turn: Turn) -> str:
     if not any(step.sent_at for step in turn.steps if step.key in (StopServer.key, MOVES)):
         _require_same_server(turn)
     rehearse_moves(turn)
-    notes = [_each_agent(turn, partial(Drain, skip_if_dead=True, guard=partial(guard, turn)))]
+    notes = [_drain(turn, partial(guard, turn), skip_if_dead=True)]
     if not any(step.key in (StopServer.key, MOVES) for step in turn.steps):
         _require_no_new_agent(turn)
     if turn.params["stop_server"]:
@@ -94,13 +116,14 @@ def _resync(operation: Operation) -> None:
     """Whether a node is ready follows from its server's status, but only at a sync."""
     if operation.acted_at and operation.cluster:
         schedule.request_sync(operation.cluster)
+    _say_how_left(operation)
 
 
 @procedure(
     holds=_server, ended=_resync, effect="The cloud powers the server on. What ran there before does not resume."
 )
 def start(turn: Turn) -> str:
-    return turn.perform(power.StartServer(turn))
+    return bring_back(turn, lambda: turn.perform(power.StartServer(turn)))
 
 
 @procedure(
@@ -109,8 +132,11 @@ def start(turn: Turn) -> str:
     effect="The cloud powers the server off, which ends all that runs there. Its disks and addresses stay.",
 )
 def stop(turn: Turn) -> str:
-    drained = _each_agent(turn, partial(Drain, guard=partial(_guard_server, turn)))
-    stays = " The node stays drained until it is reactivated." if drained else ""
+    drained = _drain(turn, partial(_guard_server, turn, drains_first=True))
+    words = turn.operation.cluster.words if turn.operation.cluster else USUAL_WORDS
+    stays = (
+        words.own("maintenance", "stays drained", " The node stays drained until it is reactivated.") if drained else ""
+    )
     try:
         stopped = turn.perform(power.StopServer(turn, partial(_guard_server, turn)))
     except Failed as failure:
@@ -122,28 +148,41 @@ def stop(turn: Turn) -> str:
     holds=_server_and_node, ended=_resync, effect="The cloud reboots the server, which ends all that runs there."
 )
 def reboot(turn: Turn) -> str:
-    return turn.perform(power.RebootServer(turn, turn.params["hard"], partial(_guard_server, turn)))
+    change = power.RebootServer(turn, turn.params["hard"], partial(_guard_server, turn))
+    return bring_back(turn, lambda: turn.perform(change))
 
 
-def _guard_server(turn: Turn, step: Step) -> None:
+def _guard_server(turn: Turn, step: Step, drains_first: bool = False) -> None:
     if PARAM not in turn.params:
         return
-    node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).exclude(cluster__endpoint="").first()
+    node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).select_related("cluster").first()
+    node = node if node and node.cluster.has_scheduler else None
     if node and node.pk != turn.operation.node_id:
         raise Failed(f"The server has been matched to the node {node} since this was asked for. Ask again.")
+    if node and not drains_first and (steps := scheduler_of(node.cluster).nodes).evicts:
+        for agent_id in turn.params["agents"]:
+            # The drain had a consent to less than a stop takes, so the stop is judged on what the drain left.
+            require_sync(node.cluster, step, step.started_at)
+            steps.require_drained(turn, agent_id)
     if node:
-        guard(turn, step)
+        guard(turn, step, drains_first)
     if turn.params["agents"]:
         _require_no_new_agent(turn, "Ask again.")
 
 
-def _each_agent(turn: Turn, change: Callable[[Turn, str], RemoteChange]) -> str:
+def _drain(turn: Turn, last_look: Guard, skip_if_dead: bool = False) -> str:
+    terms = drain_terms(turn, last_look, skip_if_dead)
+    return _each_agent(turn, lambda steps, agent_id: steps.drain(turn, agent_id, terms))
+
+
+def _each_agent(turn: Turn, change: Callable[[NodeSteps, str], str]) -> str:
     def ended() -> int:
         return sum(step.state != "running" for step in turn.steps)
 
     before = ended()
     try:
-        return " ".join(dict.fromkeys(turn.perform(change(turn, agent_id)) for agent_id in turn.params["agents"]))
+        notes = (change(scheduler_of(cluster_of(turn)).nodes, agent_id) for agent_id in turn.params["agents"])
+        return " ".join(dict.fromkeys(notes))
     finally:
         # Mesos sends no event when an agent changes, so only a poll brings the pages up to date.
         if ended() > before and turn.operation.cluster:

@@ -1,24 +1,27 @@
 """Keeps maintenance from taking an app below its minimum, or its local data away, unless a person has agreed.
 
-The preview, the request and the last look before each call to Mesos all go by `judge`.
+The preview, the request and the last look before each call to the scheduler all go by `judge`.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.errors import Conflict
-from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.maintenance.local_data import AtRisk, data_at_risk
+from console.maintenance.packing import pack
 from console.models.apps import App
 from console.models.clusters import Cluster
-from console.models.mesos import Agent
+from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.operations import lifecycle, watching
 from console.operations.turns import Failed, Turn, WaitForSync
+from console.schedulers.nodes import DrainTerms, Guard, consent_number
+from console.schedulers.registry import scheduler_of
 from console.words import sentence, some_of
-from console.workloads.budgets import Budgets, Loss
+from console.workloads.budgets import Loss
 from console.workloads.derivation import refresh_apps
 
 Kind = Operation.Kind
@@ -33,7 +36,7 @@ class Consent:
     floors: Mapping[int, int] = field(default_factory=dict)
     """For the row of each accepted app, the fewest available instances that the person agreed to."""
     volumes: Collection[int] = ()
-    """The rows of the local volumes that may be stranded or lost."""
+    """The rows of the local volumes that may be stranded or lost, and the `consent_number` of each such task."""
 
     def stored(self) -> dict[str, Any]:
         return {"floors": sorted(map(list, self.floors.items())), "volumes": sorted(self.volumes)}
@@ -43,11 +46,13 @@ class Consent:
 class Verdict:
     consent: Consent = Consent()
     losses: list[Loss] = field(default_factory=list)
-    data: list[DataAtRisk] = field(default_factory=list)
+    data: list[AtRisk] = field(default_factory=list)
     doubts: dict[int, str] = field(default_factory=dict)
     """By cluster: why the figures cannot be trusted."""
     leaving: set[int] = field(default_factory=set)
     """The nodes whose tasks something else is ending."""
+    barred: list[str] = field(default_factory=list)
+    """What the scheduler's own rules forbid. No consent helps."""
 
     @property
     def short(self) -> list[Loss]:
@@ -58,8 +63,17 @@ class Verdict:
         return [loss for loss in self.losses if loss.forbids]
 
     @property
-    def unaccepted_data(self) -> list[DataAtRisk]:
+    def unaccepted_data(self) -> list[AtRisk]:
         return [each for each in self.data if not set(each.needing_consent) <= set(self.consent.volumes)]
+
+    @property
+    def data_needing_consent(self) -> list[int]:
+        return [number for each in self.data for number in each.needing_consent]
+
+    @property
+    def kept_up(self) -> set[str]:
+        """The apps that keep an instance only because they are drained a few at a time."""
+        return {loss.app.name for loss in self.losses if loss.later and loss.after}
 
     @property
     def harm(self) -> str:
@@ -75,23 +89,31 @@ class Verdict:
 
 
 def judge(
-    action: str, nodes: Sequence[Node], in_contact: Sequence[Node], consent: Consent, besides: Collection[int] = ()
+    action: str,
+    nodes: Sequence[Node],
+    in_contact: Sequence[Node],
+    consent: Consent,
+    besides: Collection[int] = (),
+    drains_first: bool = False,
 ) -> Verdict:
     """What the action on all these nodes together would cost, on top of every operation but those `besides`.
 
-    Only those `in_contact` with Mesos have tasks to end. Queries grow with the clusters, not with the nodes.
+    Only those `in_contact` with their scheduler have tasks to end. Queries grow with the clusters, not with the nodes.
     """
+    draining = drains_first or action in (Kind.DRAIN, Kind.EVACUATE)
     verdict = Verdict(consent, data=data_at_risk(action, nodes))
     by_cluster = defaultdict(list)
     for node in in_contact:
         by_cluster[node.cluster_id].append(node.pk)
     for cluster in Cluster.objects.filter(pk__in=by_cluster).order_by("name"):
-        budgets = Budgets(cluster, by_cluster[cluster.pk])
+        steps, pks = scheduler_of(cluster).nodes, by_cluster[cluster.pk]
+        budgets = steps.budgets(cluster, pks, draining=draining, floors=consent.floors)
         leaving = budgets.leaving_nodes(besides)
         verdict.leaving |= leaving
+        verdict.barred += dict.fromkeys(steps.barred(cluster, pks, draining=draining, leaving=leaving).values())
         verdict.losses += [
             replace(loss, accepted=loss.app.pk in consent.floors and loss.after >= consent.floors[loss.app.pk])
-            for loss in budgets.losses(by_cluster[cluster.pk], leaving)
+            for loss in _without_room(cluster, pks, leaving, budgets.losses(pks, leaving))
         ]
         if doubt := _doubt(cluster):
             verdict.doubts[cluster.pk] = doubt
@@ -102,6 +124,22 @@ def judge(
             verdict.doubts.setdefault(node.cluster_id, doubt)
     verdict.losses.sort(key=lambda loss: not loss.below_minimum)
     return verdict
+
+
+def _without_room(cluster: Cluster, node_pks: list[int], leaving: set[int], losses: list[Loss]) -> list[Loss]:
+    """A drain that waits for replacements spares an app only as far as they have somewhere to go."""
+    if not any(loss.later for loss in losses):
+        return losses
+    homeless = Counter(each.app for each in pack(cluster, node_pks, leaving).unplaced for _ in each.task_ids)
+    more = [min(max(homeless[loss.app.name] - loss.ending, 0), loss.later) for loss in losses]
+    return [replace(loss, ending=loss.ending + n, later=loss.later - n) for loss, n in zip(losses, more, strict=True)]
+
+
+def with_no_minimums(consent: Consent, nodes: Sequence[Node]) -> Consent:
+    """For a request that does not protect apps, and yet evicts: budgets and data are protected all the same."""
+    names = Task.objects.filter(node__in=nodes, ended_at=None, gone_at=None).values("app")
+    apps = App.objects.filter(cluster__in={node.cluster_id for node in nodes}, name__in=names)
+    return replace(consent, floors=dict.fromkeys(apps.values_list("pk", flat=True), 0))
 
 
 def consent_to(
@@ -120,6 +158,8 @@ def refusal(verdict: Verdict, suggest_rollout: bool = False) -> Conflict | None:
     if verdict.doubts:
         doubts = " ".join(verdict.doubts.values())
         return Conflict(f"{doubts} So it is not known what the apps can spare, and nothing was begun.")
+    if verdict.barred:
+        return Conflict(" ".join([*verdict.barred[:_TOLD], "Nothing was begun."]))
     if not verdict.harm:
         return None
     said = [verdict.harm, "Nothing was begun."]
@@ -131,7 +171,21 @@ def refusal(verdict: Verdict, suggest_rollout: bool = False) -> Conflict | None:
     return Conflict(" ".join(said))
 
 
-def guard(turn: Turn, step: Step) -> None:
+def drain_terms(turn: Turn, last_look: Guard, skip_if_dead: bool = False) -> DrainTerms:
+    consent = _stored_consent(turn) if PARAM in turn.params else Consent()
+    return DrainTerms(
+        last_look,
+        skip_if_dead=skip_if_dead,
+        floors=consent.floors,
+        may_lose=lambda task: consent_number(task) in consent.volumes,
+    )
+
+
+def _stored_consent(turn: Turn) -> Consent:
+    return Consent(dict(turn.params[PARAM]["floors"]), turn.params[PARAM]["volumes"])
+
+
+def guard(turn: Turn, step: Step, drains_first: bool = False) -> None:
     """Judge the operation's node again, just before the request, which may come long after it was asked for."""
     operation, node = turn.operation, turn.operation.node
     if PARAM not in turn.params:
@@ -143,13 +197,17 @@ def guard(turn: Turn, step: Step) -> None:
     refresh_apps(cluster)
     # The rest of its batch will be judged in their own turns.
     later = lifecycle.unfinished().filter(batch=operation.batch, next_step_at=None).exclude(batch="")
-    consent = Consent(dict(turn.params[PARAM]["floors"]), turn.params[PARAM]["volumes"])
-    verdict = judge(operation.kind, [node], [node], consent, [operation.pk, *later.values_list("pk", flat=True)])
+    besides = [operation.pk, *later.values_list("pk", flat=True)]
+    verdict = judge(operation.kind, [node], [node], _stored_consent(turn), besides, drains_first)
+    if scheduler_of(cluster).nodes.evicts and (drains_first or operation.kind in PROTECTED):
+        # Such a drain waits out a shortage that will pass.
+        floors = verdict.consent.floors
+        verdict.losses = [loss for loss in verdict.losses if loss.is_lasting and loss.app.pk not in floors]
     if doubt := verdict.doubts.get(cluster.pk):
         watching.ask_for_sync(cluster, step)
         raise WaitForSync(doubt, "Find out why. Moorage carries on as soon as it knows what the apps can spare.")
-    if verdict.harm:
-        raise Failed(f"Things have changed since this was asked for, so the request was not sent. {verdict.harm}")
+    if harm := " ".join(verdict.barred) or verdict.harm:
+        raise Failed(f"Things have changed since this was asked for, so the request was not sent. {harm}")
 
 
 def _doubt(cluster: Cluster) -> str:

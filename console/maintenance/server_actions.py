@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from console.errors import Conflict, Refused
 from console.history import audit
 from console.maintenance import actions, protection
-from console.maintenance.agent_changes import CONNECTED
 from console.models.apps import App
 from console.models.clouds import Server
 from console.models.nodes import Node
@@ -13,6 +12,8 @@ from console.models.operations import Operation
 from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor
+from console.schedulers.nodes import CONNECTED
+from console.schedulers.registry import scheduler_of
 from console.servers import power
 from console.workloads.derivation import refresh_apps
 
@@ -32,7 +33,7 @@ def is_done(action: str, server: Server) -> bool:
 
 
 def ends_tasks(action: str, server: Server, node: Node | None) -> bool:
-    return action != Kind.START and bool(node and node.cluster.endpoint) and not is_done(action, server)
+    return action != Kind.START and bool(node and node.cluster.has_scheduler) and not is_done(action, server)
 
 
 def obstacle(action: str, server: Server, hard: bool = False) -> str:
@@ -52,7 +53,7 @@ def why_not_drain(server: Server, node: Node | None) -> str:
     if node.match_doubt:
         return f"{node} may not be the server {server}. {node.match_doubt} Have an admin pin the right one."
     if actions.is_dead(node):
-        return f"Mesos has no contact with {node}, so it cannot be drained."
+        return f"{actions.no_contact(node.cluster, node)}, so it cannot be drained."
     return ""
 
 
@@ -64,6 +65,7 @@ def ask(
     hard: bool = False,
     drain_first: bool = False,
     accepted: Sequence[App] = (),
+    accept_data_loss: bool = False,
     shown: protection.Consent | None = None,
     protect_apps: bool = True,
     reason: str = "",
@@ -72,7 +74,8 @@ def ask(
     """Store the operation, or return the same one if it is unfinished.
 
     No app but those `accepted` may fall below its minimum; `shown` limits that consent to what a page said. Without
-    `protect_apps` nothing is checked, which is the way to reach a server while its cluster cannot be read.
+    `protect_apps` no minimum is checked, which is the way to reach a server while its cluster cannot be read. The
+    scheduler's own budgets still hold for as long as they are known.
     """
     if action not in ACTIONS:
         raise Refused(f"There is no such action. Known: {', '.join(ACTIONS)}.")
@@ -87,8 +90,12 @@ def ask(
         server.refresh_from_db()
         node = node_of(server)
         draft = _draft(action, server, node, hard, drain_first, reason)
-        consent = protection.consent_to(action, [], accepted, False, shown)
-        if action != Kind.START and protect_apps:
+        consent = protection.consent_to(action, [node] if node else [], accepted, accept_data_loss, shown)
+        evicts = bool(node and scheduler_of(node.cluster).nodes.evicts)
+        judged = protect_apps or (evicts and drain_first)
+        if node and judged and not protect_apps:
+            consent = protection.with_no_minimums(consent, [node])
+        if action != Kind.START and judged:
             draft.params[protection.PARAM] = consent.stored()
         if (operation := lifecycle.submit(actor, draft, key)) is not draft:
             return operation
@@ -96,9 +103,11 @@ def ask(
         if why := obstacle(action, server, hard) or (drain_first and why_not_drain(server, node)):
             raise Conflict(why)
         if node and ends_tasks(action, server, node):
-            if protect_apps:
+            if judged:
                 _require_spared(actor, operation, node, consent, accepted)
-            else:
+            elif evicts:
+                _require_unbarred(operation, node)
+            if not protect_apps:
                 audit.record(actor, "ignore apps", node, f"For operation {operation.pk} ({operation}).")
     return operation
 
@@ -123,10 +132,18 @@ def _draft(action: str, server: Server, node: Node | None, hard: bool, drain_fir
     )
 
 
+def _require_unbarred(operation: Operation, node: Node) -> None:
+    verdict = protection.judge(operation.kind, [node], [node], protection.Consent(), [operation.pk])
+    if verdict.barred and not verdict.doubts:
+        raise Conflict(" ".join([*verdict.barred, "Nothing was begun."]))
+
+
 def _require_spared(
     actor: Actor, operation: Operation, node: Node, consent: protection.Consent, accepted: Sequence[App]
 ) -> None:
-    verdict = protection.judge(operation.kind, [node], [node], consent, [operation.pk])
+    verdict = protection.judge(
+        operation.kind, [node], [node], consent, [operation.pk], bool(operation.params["agents"])
+    )
     if refusal := protection.refusal(verdict):
         raise refusal
     actions.record_consent(actor, verdict, accepted, [operation])

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q
 
-from console.maintenance import actions, protection, server_actions
-from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.maintenance import actions, bringing_back, protection, server_actions
+from console.maintenance.local_data import AtRisk, volumes_at_risk
 from console.models.clouds import Attachment, Server
 from console.models.nodes import Node
 from console.models.operations import Operation
@@ -15,6 +15,8 @@ from console.operations import claims
 from console.operations.registry import all_procedures
 from console.routes.impact import routes_emptied_by
 from console.routes.inputs import open_tasks
+from console.schedulers.registry import scheduler_of
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.words import some_of
 
 Kind = Operation.Kind
@@ -30,13 +32,15 @@ class ServerPreview:
     """An unfinished operation that has the server or its node."""
     warnings: list[str] = field(default_factory=list)
     tasks: list[tuple[str, int]] = field(default_factory=list)
-    """What Mesos has on the node: each app's name, and its number of tasks."""
+    """What the scheduler has on the node: each app's name, and its number of tasks."""
     verdict: protection.Verdict = field(default_factory=protection.Verdict)
     routes: list[Route] = field(default_factory=list)
     """Those that would have no backend."""
-    local_data: list[DataAtRisk] = field(default_factory=list)
+    local_data: list[AtRisk] = field(default_factory=list)
     volumes: list[Attachment] = field(default_factory=list)
     offers_drain: bool = False
+    barred_drain: list[str] = field(default_factory=list)
+    """Why a drain, which would otherwise be offered, cannot work."""
 
     @property
     def effect(self) -> str:
@@ -47,12 +51,25 @@ class ServerPreview:
         return all_procedures()[self.action].effect
 
     @property
+    def words(self) -> Vocabulary:
+        return self.node.cluster.words if self.node else USUAL_WORDS
+
+    @property
+    def evicts(self) -> bool:
+        return bool(self.node and scheduler_of(self.node.cluster).nodes.evicts)
+
+    @property
     def task_count(self) -> int:
         return sum(count for _, count in self.tasks)
 
 
 def preview(
-    action: str, server: Server, *, hard: bool = False, consent: protection.Consent | None = None
+    action: str,
+    server: Server,
+    *,
+    hard: bool = False,
+    consent: protection.Consent | None = None,
+    drain_first: bool = False,
 ) -> ServerPreview:
     node = server_actions.node_of(server)
     found = ServerPreview(action, server, node, server_actions.obstacle(action, server, hard))
@@ -64,10 +81,18 @@ def preview(
         found.warnings += _of_the_volumes(found.volumes) if action == Kind.STOP else []
         by_app = open_tasks(node.cluster_id).filter(node=node).values_list("app").annotate(tasks=Count("pk"))
         found.tasks = list(by_app.order_by("-tasks", "app"))
-        found.verdict = protection.judge(action, [node], [node], consent or protection.Consent())
+        found.verdict = protection.judge(
+            action, [node], [node], consent or protection.Consent(), drains_first=drain_first
+        )
         found.routes = [] if actions.is_dead(node) else routes_emptied_by([node.pk])
-        found.local_data = data_at_risk(Kind.DRAIN, [node])
-        found.offers_drain = not server_actions.why_not_drain(server, node) and node.agent_state != "drained"
+        found.routes = [route for route in found.routes if route.app not in found.verdict.kept_up]
+        found.local_data = [*volumes_at_risk(Kind.DRAIN, [node]), *found.verdict.data]
+        found.offers_drain = (
+            not drain_first and not server_actions.why_not_drain(server, node) and node.agent_state != "drained"
+        )
+        if found.offers_drain:
+            found.barred_drain = list(scheduler_of(node.cluster).nodes.barred(node.cluster, [node.pk]).values())
+            found.offers_drain = not found.barred_drain
     return found
 
 
@@ -81,11 +106,15 @@ def _of_the_server(server: Server) -> list[str]:
 
 
 def _of_the_node(action: str, node: Node) -> list[str]:
+    words = node.cluster.words
     said = [f"{node} may not be this server. {node.match_doubt}"] if node.match_doubt else []
+    said += bringing_back.what_happens([node]) if action != Kind.STOP else []
     if action != Kind.STOP and node.agent_state in ("deactivated", "draining", "drained"):
-        said.append(f"{node} is {node.agent_state}, and takes no tasks until somebody reactivates it.")
+        out = words.say("{} is {}, and takes no tasks until somebody reactivates it.")
+        said.append(out.format(node, words.state(node.agent_state)))
     elif action != Kind.START and node.from_mesos and actions.is_dead(node):
-        said.append(f"Mesos has no contact with {node}. Unlike a recovery, this frees no volume and replaces no task.")
+        lost = actions.no_contact(node.cluster, node)
+        said.append(f"{lost}. Unlike a recovery, this frees no volume and replaces no {words.task}.")
     return said
 
 

@@ -14,6 +14,7 @@ from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.restores import require_released
 from console.models.users import Role
+from console.schedulers.registry import scheduler_of
 from console.words import some_of
 
 _Row = TypeVar("_Row", bound=App | Task)
@@ -27,20 +28,23 @@ class AppCommand(MoorageCommand):
         action.add_argument("--reason", default="", help="kept in the audit log")
         action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
 
+    def add_consent(self, action: CommandParser, to: str) -> None:
+        action.add_argument("--accept-data-loss", action="store_true", help=f"needed {to}; --yes does not imply it")
+
     def look_up(self, find: Callable[[str, str], _Row], text: str, cluster: str, action: str) -> _Row:
         """Find what a person named, and again after a sync, since no worker may have run one.
 
-        `action` is as in `console.needs`. A "change" is not for Marathon, and syncs only to spare a refusal.
+        `action` is as in `console.needs`. A "change" is not for the scheduler, and syncs only to spare a refusal.
         """
         clusters = Cluster.objects.filter(name=cluster) if cluster else Cluster.objects.all()
-        if for_marathon := action != "change":
+        if for_scheduler := action != "change":
             require_released()
-            clusters = clusters.exclude(marathon_urls="")
         if found := self.known(lambda: find(text, cluster), action):
-            if not for_marathon:
+            if not for_scheduler:
                 return found
             clusters = clusters.filter(pk=found.cluster_id)
-        errors = {each.name: self.caller.freshen(each) for each in clusters}
+        able = [each for each in clusters if not (for_scheduler and scheduler_of(each).apps.missing_part(each))]
+        errors = {each.name: self.caller.freshen(each) for each in able}
         try:
             return self.permitted(find(text, cluster), action)
         except NotFound as refusal:

@@ -118,7 +118,8 @@ class OperationWatch(msgspec.Struct, tag=True):
         try:
             if not self.only_looks:
                 lifecycle.cancel(actor, operation)
-                return f"Operation {self.pk} was cancelled. Nothing was changed."
+                left = operation.result if operation.acted_at else "Nothing was changed."
+                return f"Operation {self.pk} was cancelled. {left}"
         except Refused:
             pass
         return (

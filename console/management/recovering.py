@@ -19,7 +19,7 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_argument(
         "--accept-data-loss",
         action="store_true",
-        help="give up the node's local volumes, so that their apps start anew",
+        help="give up the data that is on the node itself, and pods that nothing would replace",
     )
 
 
@@ -40,7 +40,9 @@ def recover(command: AppCommand, node: Node, options: dict[str, Any]) -> None:
     if not operation:
         found = plan(node, moves)
         found.require_possible(options["snapshot"])
-        command.confirm(of_recovery(found, **choices), options["yes"], node)
+        is_refused = bool(found.outlook.losses) and not options["accept_data_loss"]
+        command.confirm(of_recovery(found, **choices), options["yes"] or is_refused, node)
+        found.require_consent(options["accept_data_loss"], "To accept, add: --accept-data-loss")
         shown = found.digest
     operation = actions.start(command.actor, node, reason=options["reason"], moves=moves, shown=shown, **choices)
     run_to_end(command, operation, "the node")

@@ -17,6 +17,7 @@ from console.rollouts import picture
 from console.rollouts.conditions import sources_of
 from console.rollouts.hooks import awaits_answer
 from console.rollouts.members import left_out_warning
+from console.rollouts.preview import data_in_the_way
 
 State = RolloutNode.State
 _STUCK = Operation.State.NEEDS_ATTENTION
@@ -120,13 +121,13 @@ class RolloutWatch(msgspec.Struct, tag=True):
         if rollout.finished:
             raise Refused(f"{rollout} ended as {rollout.state}. {rollout.operation.latest}")
         at_hook = [each for each in picture.in_hand(rollout) if each.operation and awaits_answer(each.operation)]
-        command = self._command
+        command, or_data = self._command, " and --accept-data-loss" * bool(data_in_the_way(rollout))
         said = [
             f"{rollout} is paused." if rollout.state == Rollout.State.PAUSED else f"{rollout} needs attention.",
             why := rollout.operation.error or rollout.waiting_for,
             "" if (warning := left_out_warning(rollout)) in why else warning,
             *(f"If the hook's work is done, say so with `{command('done')} {member}`." for member in at_hook[:1]),
-            f"Go on with `{command('resume')}`, which also takes --accept-downtime APP;",
+            f"Go on with `{command('resume')}`, which also takes --accept-downtime APP{or_data};",
             f"leave a node out with `{command('skip')} NODE`; or end it with `{command('cancel')}`.",
         ]
         raise Refused(" ".join(filter(None, said)))

@@ -12,6 +12,10 @@ from console.models.clusters import Cluster
 from console.models.mesos import Framework, Task
 from console.tones import tone_of
 
+JOB_KINDS = ("Job", "CronJob")
+NODE_BOUND_KINDS = ("DaemonSet", "Node")
+"""The workloads whose pods serve only their own node, and are never replaced on another."""
+
 
 class App(Tracked):
     """A name within a framework. `console.workloads.derivation` keeps it in step with its tasks, which it outlives."""
@@ -43,6 +47,7 @@ class App(Tracked):
     class MinimumSource(models.TextChoices):
         SETTING = "setting", "set by an operator"
         LABEL = "label", "from the label moorage.minimum"
+        BUDGET = "budget", "from its PodDisruptionBudget"
         WANTED = "wanted", "one less than it wants, and at least 1"
         RECENT = "recent", "one less than it has had in the last hour, and at least 1"
 
@@ -59,6 +64,8 @@ class App(Tracked):
     name = models.CharField(max_length=255, blank=True)
     # What its scheduler calls it, such as Marathon's `/prod/shop/web`. Blank where only Mesos knows it.
     scheduler_id = models.CharField(max_length=255, blank=True)
+    # Its definition's, or else its pods' `controller`: Node for a static pod, and Pod for one that has none.
+    workload_kind = models.CharField(max_length=64, blank=True)
     state = models.CharField(max_length=16, choices=State)
     state_since = models.DateTimeField()
     # Null where no scheduler says.
@@ -130,6 +137,10 @@ class App(Tracked):
         return AppDefinition.objects.filter(framework=self.framework_id, name=self.name, removed=False).first()
 
     @property
+    def is_node_bound(self) -> bool:
+        return self.workload_kind in NODE_BOUND_KINDS
+
+    @property
     def is_unwell(self) -> bool:
         return self.gone_at is None and self.state in (App.State.DOWN, App.State.DEGRADED)
 
@@ -159,6 +170,8 @@ class AppDefinition(models.Model):
     scheduler_id = models.CharField(max_length=255)
     # The other ids that have this name in Mesos. Their tasks cannot be told apart, so `wanted` is the sum.
     namesakes = JSONText(default=list)
+    # Deployment, StatefulSet, DaemonSet, Job or CronJob. Blank for an app of Marathon.
+    workload_kind = models.CharField(max_length=64, blank=True)
     is_pod = models.BooleanField(default=False)
     wanted = models.PositiveIntegerField()
     version = models.CharField(max_length=64, blank=True)
@@ -176,6 +189,31 @@ class AppDefinition(models.Model):
     # How many tasks pass and fail its health checks. Null and 0 unless the scheduler runs one that Mesos cannot see.
     healthy = models.PositiveIntegerField(null=True)
     unhealthy = models.PositiveIntegerField(default=0)
+
+    # Whether it runs to an end. Then `wanted` means nothing.
+    is_job = models.BooleanField(default=False)
+    # A paused Deployment, or a suspended Job or CronJob.
+    paused = models.BooleanField(default=False)
+    # RollingUpdate, Recreate or OnDelete.
+    update_strategy = models.CharField(max_length=32, blank=True)
+    # A StatefulSet's pods below this number keep their template, and whether scaling down deletes a pod's claims.
+    partition = models.PositiveIntegerField(default=0)
+    deletes_claims = models.BooleanField(default=False)
+    # The HorizontalPodAutoscaler that sets its count, as {"name": ..., "least": ..., "most": ...}.
+    autoscaler = JSONText(null=True)
+    # The labels that it gives its pods, as {key: value}.
+    pod_labels = JSONText(default=dict)
+    # Its node selector and required node affinity, for `providers.kubernetes.selectors.fits_node`:
+    # [[[key, operator, [value, ...]], ...], ...]
+    node_terms = JSONText(default=list)
+    # [[key, operator, value, effect], ...], for `providers.kubernetes.selectors.tolerates`.
+    tolerations = JSONText(default=list)
+    # The node labels, such as kubernetes.io/hostname, of which no two of its pods may share a value.
+    apart_by = JSONText(default=list)
+    # Its other binding rules of placement, which we do not follow, in a few words each.
+    other_rules = JSONText(default=list)
+    # Why the scheduler has given up on its deployment, in a sentence or two.
+    stalled = models.TextField(blank=True)
 
     # The deployment that holds it, and when that began.
     deployment_id = models.CharField(max_length=255, blank=True)

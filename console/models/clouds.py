@@ -244,6 +244,10 @@ class Volume(Mirrored):
     # Its mounts again, so that a change to them is an event of the volume: the apps' names, and the driver.
     apps = JSONText(default=list)
     managed_by = _text()
+    # The PersistentVolume that stands for it, and the claim bound to that, as NAMESPACE/NAME. While it has one, only
+    # its driver may attach, detach, extend or delete it.
+    persistent_volume = _text()
+    claim = models.CharField(max_length=511, blank=True)
     # Moorage's own mark, which the cloud knows nothing of: no operation deletes the volume while it is set.
     protected = models.BooleanField(default=False)
     # Masked, as a server's is.
@@ -261,6 +265,13 @@ class Volume(Mirrored):
         """A sentence that names its apps, or blank."""
         more = f" and {len(self.apps) - 3:,} more" if len(self.apps) > 3 else ""
         return f"It holds the data of {', '.join(self.apps[:3])}{more}." if self.apps else ""
+
+    @property
+    def kept_by(self) -> str:
+        """A sentence that names what must be deleted in Kubernetes before the volume can go, or blank."""
+        if self.claim:
+            return f"Kubernetes keeps it for the claim {self.claim}, until that is deleted."
+        return self.persistent_volume and f"It has no claim, but is the PersistentVolume {self.persistent_volume}."
 
 
 class Attachment(models.Model):

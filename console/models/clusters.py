@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,16 +12,22 @@ from console.db import clock
 from console.errors import Refused
 from console.models.base import Scope, SealedField
 from console.models.clouds import Cloud
+from console.models.kubernetes_settings import KubernetesSettings
 from console.models.marathon_settings import MARATHON_BOOKKEEPING, MarathonSettings
 from console.models.node_settings import NodeSettings
 from console.models.route_settings import RouteSettings
 from console.models.sources import Source
+from console.vocabulary import USUAL_WORDS, VOCABULARIES, Vocabulary, shared_words
+from providers.kubernetes import connection as kubernetes
+from providers.kubernetes.client import KubernetesClient
 from providers.mesos.client import MesosClient
 from providers.mesos.connection import Connection
 from providers.mesos.endpoint import parse_endpoint
 
+WITHOUT_SCHEDULER = models.Q(endpoint="", kubernetes_url="")
 
-class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
+
+class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesSettings):
     KIND = "clusters"
     QUIET = Source.QUIET | {
         "unreachable_strangers",
@@ -102,6 +109,28 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
         return Scope(cluster_id=self.pk)
 
     @property
+    def scheduler(self) -> str:
+        """`mesos`, `kubernetes` or `none`. Only `console.schedulers` and the vocabulary choose by it."""
+        return "kubernetes" if self.kubernetes_url else "mesos" if self.endpoint else "none"
+
+    @property
+    def has_scheduler(self) -> bool:
+        return bool(self.endpoint or self.kubernetes_url)
+
+    @property
+    def scheduler_address(self) -> str:
+        return self.kubernetes_url or self.endpoint
+
+    @property
+    def publishes_routes(self) -> bool:
+        """Whether its tasks' labels make routes for Traefik. If not, it has Ingresses, which we only show."""
+        return not self.kubernetes_url
+
+    @property
+    def words(self) -> Vocabulary:
+        return VOCABULARIES[self.scheduler]
+
+    @property
     def poll_spacing(self) -> float:
         return max(self.interval, self.cache_ttl)
 
@@ -113,8 +142,8 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
 
     @property
     def tasks_in_doubt(self) -> bool:
-        """Whether what runs may differ from the mirror: the data is stale, or a new leader is still recovering."""
-        return self.stale or self.recovering
+        """Whether what runs may differ from the mirror: it is stale or unread, or a new leader is still recovering."""
+        return self.stale or self.recovering or "pods" in self.unread_kinds
 
     @property
     def marathon_stale(self) -> bool:
@@ -141,3 +170,29 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings):
             login_to_agents=self.login_to_agents,
         )
         return MesosClient(connection)
+
+    def kubernetes_client(self) -> KubernetesClient:
+        if not self.kubernetes_url:
+            raise Refused(f"The cluster {self.name} has no Kubernetes API server.")
+        secrets = unseal(self.kubernetes_credentials)
+        connection = kubernetes.Connection(
+            self.kubernetes_url,
+            token=secrets.get("token", ""),
+            token_file=self.token_file,
+            client_certificate=secrets.get("client_certificate", ""),
+            client_key=secrets.get("client_key", ""),
+            ca_certificate=self.ca_certificate,
+            server_name=self.kubernetes_server_name,
+            timeout=self.timeout,
+            body_limit=settings.MESOS_MAX_BODY_BYTES,
+        )
+        return KubernetesClient(connection)
+
+
+def words_of(cluster_id: int | None, clusters: Iterable[Cluster]) -> Vocabulary:
+    """The words of the one of these clusters that has this id."""
+    return next((each.words for each in clusters if each.pk == cluster_id), USUAL_WORDS)
+
+
+def words_of_all_clusters() -> Vocabulary:
+    return shared_words(each.scheduler for each in Cluster.objects.only("endpoint", "kubernetes_url"))

@@ -7,7 +7,8 @@ from console.models.base import Tracked
 
 SIGN_IN, FAILED_SIGN_IN = "sign in", "failed sign-in"
 READ_FILE, DOWNLOAD_FILE, READ_CONSOLE_LOG = "read file", "download file", "read console log"
-ACCESS_ACTIONS = (SIGN_IN, FAILED_SIGN_IN, READ_FILE, DOWNLOAD_FILE, READ_CONSOLE_LOG)
+READ_LOG, DOWNLOAD_LOG = "read log", "download log"
+ACCESS_ACTIONS = (SIGN_IN, FAILED_SIGN_IN, READ_FILE, DOWNLOAD_FILE, READ_CONSOLE_LOG, READ_LOG, DOWNLOAD_LOG)
 """The audit's actions that change nothing. They are for admins, and stay out of the timeline."""
 
 

@@ -10,10 +10,13 @@ from console.links import row_url
 from console.models.base import JSONText, Tracked
 from console.models.clusters import Cluster
 from console.models.nodes import Node
+from console.tones import PodStatus
 from providers.mesos.records import ENDED_STATES, LIVE_STATES
 from providers.mesos.values import host_and_port
 
 FAILED_STATES = ("TASK_FAILED", "TASK_ERROR", "TASK_LOST", "TASK_DROPPED", "TASK_GONE", "TASK_GONE_BY_OPERATOR")
+RESTARTED = Q(restarts__gt=0, ended_at=None, gone_at=None)
+"""The open tasks that have been restarted in place."""
 
 
 def label_text(label: str) -> str:
@@ -47,6 +50,7 @@ class Agent(Tracked):
         MARKED_GONE = "marked_gone", "An operator marked it gone"
         REPLACED = "replaced", "Its host came back under a new agent id"
         REMOVED = "removed", "Mesos neither lists it nor counts it as unreachable"
+        DELETED = "deleted", "Its node was deleted from Kubernetes"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="agents", db_index=False)
     node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="agents")
@@ -57,6 +61,8 @@ class Agent(Tracked):
     port = models.PositiveIntegerField(null=True)
     state = models.CharField(max_length=16, choices=State)
     state_since = models.DateTimeField(null=True)
+    # What a Kubernetes node's Ready condition says, while that does not hold.
+    state_reason = models.CharField(max_length=255, blank=True)
     version = models.CharField(max_length=255, blank=True)
     region = models.CharField(max_length=255, blank=True)
     zone = models.CharField(max_length=255, blank=True)
@@ -75,6 +81,12 @@ class Agent(Tracked):
     # {role: {"cpus": ..., "mem": ..., "disk": ..., "gpus": ...}}
     reserved = models.JSONField(default=dict)
     attributes = models.JSONField(default=dict)
+    # A Kubernetes node's `providerID`, such as openstack:///UUID.
+    provider_id = models.CharField(max_length=255, blank=True)
+    # Whether Kubernetes places no new pod there. Unlike Mesos's deactivation, that holds while it is unreachable too.
+    cordoned = models.BooleanField(default=False)
+    # [[key, value, effect], ...]
+    taints = models.JSONField(default=list)
     has_kubelet = models.BooleanField(default=False)
     registered_at = models.DateTimeField(null=True)
     digest = models.BigIntegerField(null=True)
@@ -197,6 +209,19 @@ class Task(Tracked):
     named_volumes = JSONText(null=True)
     # The names of the volumes that it mounts: the above with ids resolved, and those that an operator gave its app.
     volumes = JSONText(default=list)
+    # A pod's. One of a StatefulSet returns under its old name, with a new uid.
+    uid = models.CharField(max_length=64, blank=True)
+    # A pod's status as kubectl words it, such as CrashLoopBackOff. Blank for a task of Mesos.
+    status = models.CharField(max_length=64, blank=True)
+    # How often its containers have been restarted in place.
+    restarts = models.PositiveIntegerField(default=0)
+    # A pod's containers, init containers first, as [[name, ready, restarts, state or reason], ...].
+    containers = JSONText(null=True)
+    # The kind of a pod's workload, such as Deployment. Node for a static pod, and blank if nothing would replace it.
+    controller = models.CharField(max_length=64, blank=True)
+    # The names of a pod's persistent volume claims, and of the emptyDir volumes that end with it. Null for none.
+    claims = JSONText(null=True)
+    empty_dirs = JSONText(null=True)
     not_routed = models.CharField(max_length=32, blank=True)
     odd = models.BooleanField(default=False)
     started_at = models.DateTimeField(null=True)
@@ -224,6 +249,7 @@ class Task(Tracked):
             models.Index(fields=["ended_at"], condition=Q(ended_at__isnull=False), name="task_ended"),
             models.Index(fields=["gone_at"], condition=Q(gone_at__isnull=False), name="task_gone"),
             models.Index(fields=["cluster"], condition=Q(odd=True), name="task_odd"),
+            models.Index(fields=["cluster"], condition=RESTARTED, name="task_restarted"),
             models.Index(
                 fields=["cluster", "app", "ended_at"], condition=Q(named_volumes__isnull=False), name="task_mounting"
             ),
@@ -242,6 +268,21 @@ class Task(Tracked):
         """All of its container's addresses, from every IP source."""
         found = (self.address, *self.more_addresses.split(), self.docker_address, self.mesos_address)
         return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def shown_state(self) -> str:
+        """Its state in its scheduler's own word."""
+        return PodStatus(self.status) if self.status else self.state
+
+    @property
+    def has_vanished(self) -> bool:
+        """Whether it went with no word of how. A deleted pod has gone too, but its status says so."""
+        return self.gone_at is not None and not self.status
+
+    @property
+    def seems_to_run(self) -> bool:
+        """Whether its shown state says only that it runs. A pod in CrashLoopBackOff is TASK_RUNNING too."""
+        return self.shown_state in ("TASK_RUNNING", "Running")
 
     @property
     def is_live(self) -> bool:

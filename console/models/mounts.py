@@ -25,12 +25,15 @@ class Mount(models.Model):
     class Origin(models.TextChoices):
         CONTAINER = "container", "named in the app's container"
         LABEL = "label", "named by the label moorage.volume"
+        CLAIM = "claim", "bound to a claim of the app's pods"
         OPERATOR = "operator", "given by an operator"
 
     app = models.ForeignKey(App, models.CASCADE, related_name="mounts", db_index=False)
     origin = models.CharField(max_length=16, choices=Origin)
     # As the task or label has it: a volume's name or its id. An operator's word is kept as the id.
     name = models.CharField(max_length=255)
+    # The PersistentVolumeClaim that leads to it, within the app's namespace.
+    claim = models.CharField(max_length=255, blank=True)
     # The driver that attaches it. Blank where people do.
     driver = models.CharField(max_length=255, blank=True)
     # Null while the name fits no volume, or several. It may be one that has been deleted since.
@@ -48,6 +51,15 @@ class Mount(models.Model):
 
     def __str__(self) -> str:
         return str(self.volume or self.name)
+
+    @property
+    def is_a_tasks_own(self) -> bool:
+        """Whether only the tasks that name it need it. A label or an operator names the volumes of all instances."""
+        return self.origin in (Mount.Origin.CONTAINER, Mount.Origin.CLAIM)
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.origin == Mount.Origin.CLAIM
 
     @property
     def can_be_taken_back(self) -> bool:

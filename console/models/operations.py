@@ -41,6 +41,8 @@ class Step(msgspec.Struct, omit_defaults=True):
     """The id of what it created."""
     unattended: float = 0
     """Seconds by which its turns came late, as when no worker ran. They use up none of its patience."""
+    stoppable: bool = False
+    """Whether a person may cancel the operation though this step has sent requests. They are not undone."""
 
 
 class Operation(Tracked):
@@ -162,7 +164,11 @@ class Operation(Tracked):
 
     @property
     def cancellable(self) -> bool:
-        return not self.finished and self.acted_at is None
+        return not self.finished and (self.acted_at is None or self._is_stoppable)
+
+    @property
+    def _is_stoppable(self) -> bool:
+        return {step.stoppable for step in self.steps if step.sent_at} == {True}
 
     @property
     def only_watches(self) -> bool:

@@ -16,7 +16,7 @@ class Rollout(Tracked):
 
     KIND = "rollouts"
     # What it waits for changes at every step of every node, and would bury the rest of its history.
-    QUIET = frozenset({"resumes_until", "waiting_for"})
+    QUIET = frozenset({"resumes_until", "waiting_for", "may_lose_data"})
 
     class Action(models.TextChoices):
         DRAIN = "drain", "Drain"
@@ -36,6 +36,8 @@ class Rollout(Tracked):
     at_once = models.PositiveIntegerField()
     # The apps that may go below their minimums.
     accepted = models.ManyToManyField(App, related_name="+")
+    # The names of the apps whose pods may be evicted though that loses data, or though nothing replaces them.
+    may_lose_data = models.JSONField(default=list)
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING)
     # Sentences. Never blank until it has ended.
     waiting_for = models.TextField(blank=True)

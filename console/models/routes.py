@@ -1,4 +1,4 @@
-"""Routes, as derived from tasks by `console.routes.derivation`."""
+"""Routes, as derived from tasks by `console.routes.derivation`, or from Ingresses by `console.routes.ingresses`."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -16,6 +16,7 @@ class Member(NamedTuple):
     """A task that serves a route, or asks to and is left out."""
 
     task_pk: int
+    """0 for an address of a Service that is no known pod's."""
     task_id: str
     app: str
     healthy: bool | None
@@ -56,10 +57,20 @@ class Route(Tracked):
         DOUBTFUL = "doubtful"  # published, but Mesos has lost contact with the agents of all its backends
         DOWN = "down"  # it has lost all its backends, or has only unhealthy tasks
         UNROUTED = "unrouted"  # it never had one
+        UNKNOWN = "unknown"  # an Ingress's, while Services or EndpointSlices cannot be read
+
+    class Origin(models.TextChoices):
+        LABELS = "labels"  # derived from its tasks, and published to Traefik
+        INGRESS = "ingress"  # the cluster's own, which its controller serves. It is only shown.
 
     PUBLISHED = (State.SERVING, State.DOUBTFUL)
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="routes", db_index=False)
+    origin = models.CharField(max_length=8, choices=Origin, default=Origin.LABELS)
+    # The Ingress that asks for it, as NAMESPACE/NAME, and the Service and port that it leads to.
+    ingress = models.CharField(max_length=511, blank=True)
+    service = models.CharField(max_length=511, blank=True)
+    service_port = models.CharField(max_length=64, blank=True)
     app = models.CharField(max_length=255)
     segment = models.CharField(max_length=255, blank=True)
     name = models.CharField(max_length=255)
@@ -78,13 +89,16 @@ class Route(Tracked):
     # In 1.x syntax. Blank if no task has ever given a usable one.
     rule = models.TextField(blank=True)
     priority = models.BigIntegerField(null=True)
+    # For an Ingress, its class.
     entry_points = JSONText(default=list)
     pass_host_header = models.BooleanField(default=True)
     # Their kinds alone, since options hold password hashes.
     middlewares = JSONText(default=list)
+    # For an Ingress, [[host, path, path type]].
     matchers = JSONText(default=list)
     claims = models.TextField(blank=True)
     pool = models.CharField(max_length=255, blank=True)
+    # An Ingress's route has here the apps behind its Service, if several. It is `pooled` unless one known app has all.
     pools = JSONText(default=list)
     pooled = models.BooleanField(default=False)
     # [{"label": ..., "message": ..., "blocking": ...}, ...]
@@ -110,6 +124,8 @@ class Route(Tracked):
         indexes = [
             models.Index(fields=["name", "gone_at"], name="route_name"),
             models.Index(fields=["state", "gone_at"], name="route_state"),
+            models.Index(fields=["cluster", "ingress"], condition=models.Q(origin="ingress"), name="route_ingress"),
+            models.Index(fields=["cluster", "service"], condition=models.Q(origin="ingress"), name="route_service"),
             models.Index(fields=["cluster"], condition=models.Q(faulty=True), name="route_faulty"),
             models.Index(fields=["cluster"], condition=models.Q(pooled=True), name="route_pooled"),
             models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="route_expiry"),
@@ -117,6 +133,10 @@ class Route(Tracked):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_ingress(self) -> bool:
+        return self.origin == Route.Origin.INGRESS
 
     @property
     def serving_members(self) -> list[Member]:

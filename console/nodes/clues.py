@@ -23,6 +23,7 @@ class ServerIndex:
     """The servers that exist, or else those that were deleted, by each thing that can identify one."""
 
     def __init__(self, picture: NodePlan, deleted: bool = False) -> None:
+        self._picture = picture
         self.by_id: dict[str, ServerFacts] = {}
         self.by_address: dict[str, list[ServerFacts]] = defaultdict(list)
         self.by_short_name: dict[str, list[tuple[str, ServerFacts]]] = defaultdict(list)
@@ -36,6 +37,8 @@ class ServerIndex:
                     self.by_short_name[short_name(name)].append((name, server))
 
     def claim_by_id(self, node: Node) -> Claim | None:
+        if (provided := self._picture.provider_server_id(node)) and provided in self.by_id:
+            return Claim([self.by_id[provided]], Match.ID.value, "Its provider id is this server's id.")
         server = self.by_id.get(node.recorded_server_id.lower()) if node.recorded_server_id else None
         return server and Claim([server], Match.ID.value, "The host reported this server's id.")
 

@@ -78,6 +78,8 @@ def _claim(picture: NodePlan, node: Node, candidates: list[Candidate]) -> Claim:
         return Claim([], "", "No server has its id, address or name." if picture.servers else "")
     chosen = best[0]
     doubt = _doubt_of_succession(picture, node, chosen) or doubt_about(chosen, candidates)
+    if (provided := picture.provider_server_id(node)) not in ("", chosen.server.server_id.lower()):
+        doubt = f"Its provider id names another server, {provided}."
     return Claim([each.server for each in best], chosen.match, chosen.reason, doubt)
 
 

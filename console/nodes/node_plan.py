@@ -15,6 +15,7 @@ from console.models.clouds import Server
 from console.models.clusters import Cluster
 from console.models.mesos import Agent
 from console.models.nodes import DELETED_STATUSES, Node
+from providers.kubernetes.node_wire import server_id_in
 from providers.net.hostnames import as_address, parse_static_list
 
 CONNECTED = ("active", "deactivated", "draining", "drained")
@@ -36,6 +37,8 @@ class AgentFacts(NamedTuple):
     mem: float = 0
     has_kubelet: bool = False
     registered_at: datetime | None = None
+    provider_id: str = ""
+    state_reason: str = ""
 
 
 class ServerFacts(NamedTuple):
@@ -151,6 +154,11 @@ class NodePlan:
     def trusted_server(self, node: Node) -> ServerFacts | None:
         """Its server, unless the match is in doubt."""
         return None if node.match_doubt else self.servers.get(node.server_id)
+
+    def provider_server_id(self, node: Node) -> str:
+        """The id of the server that Kubernetes says it is, or blank."""
+        agents = self.agents_of(node)
+        return server_id_in(agents[0].provider_id) if agents else ""
 
     def own_addresses(self, node: Node) -> list[str]:
         """The addresses that do not come from its server, best first."""

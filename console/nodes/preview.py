@@ -32,7 +32,7 @@ class PlannedChange:
 def preview_nodes(cluster: Cluster, *, live: bool = False) -> list[PlannedChange]:
     """The changes that a node sync would make, without making them.
 
-    With `live` it asks Mesos and the cloud. Otherwise it goes by what they last said. Either way it asks DNS.
+    With `live` it asks the scheduler and the cloud. Otherwise it goes by what they last said. Either way it asks DNS.
     """
     picture = NodePlan(cluster, look_ahead(cluster))
     if live:
@@ -84,9 +84,8 @@ def _changes_to(picture: NodePlan, node: Node) -> list[PlannedChange]:
         leaving: Verb = "exclude" if node.excluded else "retire"
         return [PlannedChange(leaving, node.name, node.pk, node.gone_reason)] if was_present else []
     if not was_present:
-        found.append(
-            PlannedChange("add", node.name, node.pk, f"From: {', '.join(node.sources) or 'an earlier source'}.")
-        )
+        origin = picture.cluster.words.say(f"From: {', '.join(node.sources) or 'an earlier source'}.")
+        found.append(PlannedChange("add", node.name, node.pk, origin))
     if node.server_id != stored.get("server_id"):
         verb: Verb = "link" if server else "unlink"
         reason = node.match_reason + (f" It is in doubt. {node.match_doubt}" if node.match_doubt else "")

@@ -5,10 +5,13 @@ from datetime import datetime, timedelta
 from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.nodes.node_plan import CONNECTED, NodePlan
+from console.vocabulary import VOCABULARIES
 
 TRUE, FALSE, UNKNOWN = Node.Ready.values
 STARTING = "It is new, and has not reported yet."
 NO_AGENT = "No Mesos agent has registered from it."
+NO_AGENT_IN_ANY_WORDS = sorted({words.say(NO_AGENT) for words in VOCABULARIES.values()})
+UNREAD = "The cluster's nodes cannot be read."
 HEARD = "It sends heartbeats."
 SILENT = "Its heartbeats have stopped."
 STOPPED_STATUSES = ("SHUTOFF", "SUSPENDED", "PAUSED", "SHELVED", "SHELVED_OFFLOADED", "ERROR", "SOFT_DELETED")
@@ -41,15 +44,19 @@ def _verdict(picture: NodePlan, node: Node, listening_since: datetime) -> tuple[
     None leaves the last verdict standing, because it is the console that cannot know.
     """
     cluster = picture.cluster
-    agents = picture.agents_of(node) if cluster.endpoint else []
+    agents = picture.agents_of(node) if cluster.has_scheduler else []
     state = agents[0].state if agents else ""
     heard = picture.heard_from(node)
     if heard and node.report and node.report["problem"]:
         return FALSE, f"The host reports: {node.report['problem']}"
+    if "nodes" in cluster.unread_kinds and not heard:
+        return None if state and node.ready_reason else (UNKNOWN, UNREAD)
     if state in CONNECTED:
-        return TRUE, f"Its agent is {state}."
+        return TRUE, cluster.words.say("Its agent is {state}.").format(state=cluster.words.state(state))
     if state in LOST_AGENT:
-        return FALSE, LOST_AGENT[state] + (" The host still sends heartbeats." if heard else "")
+        said = f" {agents[0].state_reason.rstrip('.')}." if agents[0].state_reason else ""
+        lost = cluster.words.lost_agent.get(state, LOST_AGENT[state])
+        return FALSE, lost + said + (" The host still sends heartbeats." if heard else "")
     if heard:
         return TRUE, HEARD
     if state == Agent.State.AWAITED:
@@ -64,11 +71,11 @@ def _verdict(picture: NodePlan, node: Node, listening_since: datetime) -> tuple[
         could_have_heard = picture.now - listening_since > timedelta(seconds=cluster.heartbeat_grace)
         return (UNKNOWN, SILENT) if could_have_heard or not node.ready_reason else None
     # A server that was there long before its node has had its time to start.
-    made = server.created_at if server and cluster.endpoint and not node.registered_name else None
+    made = server.created_at if server and cluster.has_scheduler and not node.registered_name else None
     if picture.now - min(node.created_at, made or node.created_at) <= timedelta(seconds=cluster.startup_grace):
         return UNKNOWN, STARTING
-    if cluster.endpoint and not node.registered_name:
-        return (UNKNOWN, NO_AGENT) if cluster.last_success else (UNKNOWN, STARTING)
+    if cluster.has_scheduler and not node.registered_name:
+        return (UNKNOWN, cluster.words.say(NO_AGENT)) if cluster.last_success else (UNKNOWN, STARTING)
     return UNKNOWN, "It has never sent a heartbeat."
 
 
@@ -76,7 +83,7 @@ def holding_source(picture: NodePlan, node: Node) -> str:
     """Why the node would come straight back if it were retired, or ""."""
     server = picture.servers.get(node.server_id)
     if picture.is_alive(node):
-        return "it is alive: Mesos lists its agent, or it sends heartbeats"
+        return picture.cluster.words.say("it is alive: Mesos lists its agent, or it sends heartbeats")
     if node.static_name in picture.static:
         return "it is in the cluster's static list"
     if node.from_cloud and server and not server.gone_at:
@@ -96,6 +103,8 @@ def _proof_of_absence(picture: NodePlan, node: Node) -> str:
         return f"The cloud answered 404 for its server, {server.label}."
     if agents and max(agents, key=lambda agent: agent.pk).gone_reason == Agent.GoneReason.MARKED_GONE:
         return "Its agent was marked gone in Mesos."
+    if agents and agents[0].gone_reason == Agent.GoneReason.DELETED:
+        return "Its node was deleted from Kubernetes."
     if node.static_name:
         return "It was removed from the static list."
     return ""

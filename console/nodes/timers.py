@@ -35,10 +35,12 @@ def note_listening(cluster: Cluster) -> None:
 
 def cut_off_because(cluster: Cluster) -> str:
     """Why the console cannot trust its picture of the cluster, or ""."""
-    for source in (cluster if cluster.endpoint else None, cluster.cloud):
+    for source in (cluster if cluster.has_scheduler else None, cluster.cloud):
         if source and source.freshness != "fresh":
             return f"{source.name} is {'paused' if source.paused else 'not syncing'}"
-    return "Mesos is failing over" if cluster.recovering else ""
+    if "nodes" in cluster.unread_kinds:
+        return f"the nodes of {cluster.name} cannot be read"
+    return f"{cluster.words.scheduler} is failing over" if cluster.recovering else ""
 
 
 def note_contact(cluster: Cluster) -> datetime | None:

@@ -21,6 +21,7 @@ from console.operations.registry import all_procedures
 from console.operations.timing import TIMING
 from console.queue import broker
 from console.rights import Actor, require
+from console.vocabulary import VOCABULARIES
 from providers.text import clean
 
 log = logging.getLogger(__name__)
@@ -108,7 +109,8 @@ def cancel(actor: Actor, operation: Operation) -> None:
         if not operation.cancellable:
             sent = f"Operation {operation.pk} has already sent its request, which cannot be taken back."
             raise Conflict(sent + way_out(operation))
-        finish(operation, State.CANCELLED, result=f"Cancelled by {actor.name}. Nothing was changed.")
+        left = "What it had done stays done." if operation.acted_at else "Nothing was changed."
+        finish(operation, State.CANCELLED, result=f"Cancelled by {actor.name}. {left}")
         audit.record(actor, "cancel operation", operation)
 
 
@@ -155,8 +157,9 @@ def way_out(operation: Operation) -> str:
     if not operation.only_watches:
         return ""
     held = "node" if operation.kind == Operation.Kind.RECOVER else "app"
+    tasks = operation.cluster.words.tasks if operation.cluster else "tasks"
     return (
-        f" It only watches the tasks now. To free the {held}, choose Stop waiting on its page, run "
+        f" It only watches the {tasks} now. To free the {held}, choose Stop waiting on its page, run "
         f"`moorage operation resolve {operation.pk}`, or POST to /api/v1/operations/{operation.pk}/resolve/."
     )
 
@@ -170,13 +173,15 @@ def _stop_waiting(actor: Actor, operation: Operation, note: str) -> None:
     if operation.kind == Operation.Kind.RECOVER:
         said[1:] = [step.note for step in waits[:-1]] + [f"At the last look: {waits[-1].note}"]
     elif state == State.FAILED:
-        definition = operation.app.definition() if operation.app else None
-        known = definition and definition.deployment_id
-        lock = f"As of the last sync, its deployment {known} locks" if known else "Any deployment still under way locks"
-        said.append(
-            "It counts as failed only because the result was not seen: Marathon carries on. "
-            f"{lock} the app against scaling and restarting, until it ends or is cancelled in Marathon."
-        )
+        words = operation.cluster.words if operation.cluster else VOCABULARIES["none"]
+        said.append(words.say("It counts as failed only because the result was not seen: Marathon carries on."))
+        if not operation.cluster or operation.cluster.marathon_urls:
+            definition = operation.app.definition() if operation.app else None
+            known = definition and definition.deployment_id
+            lock = f"As of the last sync, its deployment {known}" if known else "Any deployment still under way"
+            said.append(
+                f"{lock} locks the app against scaling and restarting, until it ends or is cancelled in Marathon."
+            )
     result = " ".join([*said, f"Note: {note}"] if note else said)
     finish(operation, state, resolved_by=actor.name, result=result, error="")
     audit.record(actor, "resolve operation", operation, ". ".join(filter(None, ["Stopped waiting", note])))

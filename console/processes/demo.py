@@ -30,22 +30,26 @@ def forget_last_run() -> None:
 
 
 def simulator() -> Child:
-    """Store the simulated cluster and cloud, and return the process that plays them."""
+    """Store the simulated clusters and cloud, and return the process that plays them."""
     try:
         options = shlex.split(environment.text("MOORAGE_DEMO_OPTIONS"))
         read_options(options, alone=False)
     except ValueError as error:
         raise SettingError(f"MOORAGE_DEMO_OPTIONS cannot be used: {error}.") from None
     with contextlib.ExitStack() as held:
-        mesos, cloud, marathon = (
-            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(3)
+        mesos, cloud, marathon, kubernetes = (
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(4)
         )
-    store_sources(mesos, cloud, marathon)
-    ports = (f"--mesos-port={mesos}", f"--cloud-port={cloud}", f"--marathon-port={marathon}")
+    store_sources(mesos, cloud, marathon, kubernetes)
+    named = {"mesos": mesos, "cloud": cloud, "marathon": marathon, "kubernetes": kubernetes}
+    ports = (f"--{service}-port={port}" for service, port in named.items())
     return Child("The simulator", (sys.executable, "-P", "-m", "providers.simulator", *ports, *options))
 
 
-def store_sources(mesos_port: int, cloud_port: int, marathon_port: int | None = None) -> Cluster:
+def store_sources(
+    mesos_port: int, cloud_port: int, marathon_port: int | None = None, kubernetes_port: int | None = None
+) -> Cluster:
+    """Returns the Mesos cluster."""
     cloud = add_cloud(asdict(demo.cloud_settings(cloud_port)) | {"name": "shop-cloud", "interval": 10}, audit.SYSTEM)
     cluster = {
         "name": "shop",
@@ -59,4 +63,14 @@ def store_sources(mesos_port: int, cloud_port: int, marathon_port: int | None = 
     }
     stored = add_cluster(cluster, audit.SYSTEM)
     bind({"cluster": stored, "balancer_id": demo.BALANCER_ID, "port": 80}, audit.SYSTEM)
+    if kubernetes_port:
+        newer = {
+            "name": "shop-k8s",
+            "kubernetes_url": f"http://127.0.0.1:{kubernetes_port}",
+            "kubernetes_token": demo.KUBERNETES_TOKEN,
+            "cloud": cloud,
+            "interval": 5,
+            "name_pattern": demo.KUBERNETES_NODE_PATTERN,
+        }
+        add_cluster(newer, audit.SYSTEM)
     return stored

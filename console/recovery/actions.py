@@ -12,9 +12,9 @@ from console.models.operations import Operation
 from console.needs import require_right
 from console.operations import lifecycle
 from console.recovery import fencing
-from console.recovery.orders import Attestation, orders_of
 from console.recovery.plan import Plan, plan
 from console.rights import Actor
+from console.schedulers.recovery_orders import Attestation, orders_of
 from providers.text import clean
 
 Moves = Mapping[Volume, Server | None]
@@ -57,6 +57,7 @@ def start(
             return running
         found = plan(node, moves)
         found.require_possible(snapshot)
+        found.require_consent(accept_data_loss)
         if leaving := [held.volume for held in found.leaving]:  # another cluster's app may mount one
             require_right(actor, Operation.Kind.DETACH, *leaving)
         if shown not in ("", found.digest):
@@ -98,7 +99,7 @@ def _draft(found: Plan, reason: str, snapshot: bool, accept_data_loss: bool) -> 
         title=f"Recover {node}",
         reason=reason,
         cluster=node.cluster,
-        cloud_id=server.cloud_id if server else None,
+        cloud_id=server.cloud_id if server else node.cluster.cloud_id if found.leaving else None,
         node=node,
         source=server,
         params=found.orders(snapshot, accept_data_loss).as_params(),

@@ -9,7 +9,7 @@ from django.utils import timezone
 from console.models.apps import App
 from console.models.history import Event
 from console.models.operations import Operation
-from console.recovery.orders import Outage, orders_of
+from console.schedulers.recovery_orders import Outage, orders_of
 
 
 def availability(app_pks: Collection[int], since: datetime) -> dict[int, list[tuple[datetime, int]]]:

@@ -1,37 +1,31 @@
 """Makes sure that a dead host writes nothing: the cloud confirms that its server is off, or a person attests it.
 
-Mesos cannot tell a dead host from one that is cut off, and either may return at any moment. So each step that acts
-asks again.
+No scheduler can tell a dead host from one that is cut off, and either may return at any moment. So each step that
+acts asks again.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 
-from console.maintenance.agent_changes import CONNECTED, mesos_client
 from console.mirror import schedule
 from console.models.clouds import Server
-from console.models.mesos import Agent
 from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait, WaitForSync, since
 from console.operations.watching import cluster_of
-from console.recovery.orders import orders_of
 from console.recovery.plan import hindrance, is_powered_off, sources_of, why_no_server
+from console.schedulers.fencing import Fencing, LeftAlone
+from console.schedulers.recovery_orders import orders_of
+from console.schedulers.registry import scheduler_of
 from console.servers.power import StopServer
 from console.words import sentence
 from providers.errors import ProviderError
-from providers.mesos import operator, records
 
 _STOP, _FENCE = "stop", "fence"
 _ATTEST = (
     "Make sure by other means that the host is off, and then attest it: on this operation's page, or with "
     "`moorage node attest NODE --note TEXT`."
 )
-
-
-class LeftAlone(Exception):
-    """The host may be alive, or is not the one that was meant. Nothing more is done to it."""
 
 
 def fence(turn: Turn) -> str:
@@ -46,14 +40,19 @@ def fence(turn: Turn) -> str:
 
 
 def require_fenced(turn: Turn) -> None:
-    """Raise unless the fence still holds. Call it last before a volume leaves, or the agent is given up."""
+    """Raise unless the fence still holds. Call it last before a volume leaves, or the scheduler gives the node up."""
+    _require_silent(turn, require_still_off(turn))
+    _require_no_hindrance(turn)
+
+
+def require_still_off(turn: Turn) -> Server | None:
+    """Ask the cloud alone, and return the server as it has it. What a person attested needs no word from it."""
     server = _read_server(turn)
     if not turn.stored_step(_FENCE).reference and not is_powered_off(server):
         if server and server.status == "ACTIVE":
             raise LeftAlone(f"Somebody has started the server {server} again, and it may be writing.")
         raise Wait(f"The cloud no longer says that {server} is off.", "Look at the server, and stop it if it runs.")
-    _require_silent(turn, server)
-    _require_no_hindrance(turn)
+    return server
 
 
 def was_fenced(operation: Operation) -> bool:
@@ -105,7 +104,8 @@ class _Look(RemoteChange):
 
     def prepare(self, step: Step) -> str:
         _require_dead(self.turn)
-        return "Mesos has no contact with it." if cluster_of(self.turn).endpoint else "It is still not ready."
+        _part(self.turn).rehearse(self.turn, step, node_of(self.turn))
+        return _part(self.turn).wording.still_dead
 
 
 class _ConfirmOff(_Look):
@@ -131,7 +131,7 @@ class _ConfirmOff(_Look):
             return f"{said.by} attested that the host is off: {sentence(said.note)}"
         if not turn.params["server_id"]:
             _require_same_server(turn)
-            raise Overdue(why_no_server(_node_of(turn)), f"{_ATTEST} Or have an admin pin its server, and ask again.")
+            raise Overdue(why_no_server(node_of(turn)), f"{_ATTEST} Or have an admin pin its server, and ask again.")
         if not self._failure and server and server.status == "ACTIVE":
             raise LeftAlone(f"Somebody has started the server {server} again, and it may be writing.")
         raise Overdue(
@@ -154,7 +154,7 @@ def _read_server(turn: Turn) -> Server | None:
     return reader.cloud.servers.filter(server_id=reader.server_id).first()
 
 
-def _node_of(turn: Turn) -> Node:
+def node_of(turn: Turn) -> Node:
     if turn.operation.node is None:
         raise LeftAlone("The node no longer exists.")
     return turn.operation.node
@@ -167,7 +167,7 @@ def _require_dead(turn: Turn) -> None:
 
 
 def _require_same_server(turn: Turn) -> None:
-    node = _node_of(turn)
+    node = node_of(turn)
     server = node.trusted_server
     if (server.server_id if server else "") != turn.params["server_id"]:
         now = node.match_doubt or node.match_reason
@@ -185,40 +185,19 @@ def _require_no_hindrance(turn: Turn) -> None:
 
 
 def _require_silent(turn: Turn, server: Server | None) -> None:
-    """Raise if the node has come back, under whatever agent id. `server` is as just read, if it was."""
-    node, cluster = _node_of(turn), cluster_of(turn)
-    known = dict(cluster.agents.values_list("agent_id", "node"))
-    try:
-        listed = operator.list_agents(mesos_client(turn)) if cluster.endpoint else []
-    except ProviderError as error:
-        raise Wait(
-            f"Mesos could not be asked whether {node} has come back. {sentence(error)}",
-            f"Find out why the masters of {cluster} do not answer. Moorage carries on as soon as they do.",
-        ) from None
-    own = [agent for agent in listed if agent.state in CONNECTED and _is_on(node, agent, known)]
-    if own or (node.ready == Node.Ready.TRUE and not node.from_mesos):
+    """Raise if the node has come back. `server` is as just read, if it was."""
+    node, cluster, part = node_of(turn), cluster_of(turn), _part(turn)
+    sign = part.sign_of_life(turn, node)
+    if sign or (node.ready == Node.Ready.TRUE and not node.from_mesos):
         if not (cluster.requested_at or cluster.syncing):
             schedule.request_sync(cluster)
         if is_powered_off(server):
             raise WaitForSync(
-                f"The server {server} is off, but {node} still counts as alive. Mesos can take 75 s to miss a host.",
+                f"The server {server} is off, but {node} still counts as alive. {part.wording.slow_to_notice}",
                 "If the host does live, that server is not its own: resolve this, and have an admin pin the right one.",
             )
-        is_new = own and own[0].agent_id not in turn.params["dead_agents"]
-        raise LeftAlone(f"{node} has come back{' under a new agent id' if is_new else ''}, so it was left alone.")
-    # A new leader goes on listing an agent as awaited after it was marked gone.
-    awaited = {agent.agent_id for agent in listed if agent.state == "awaited"}
-    if awaited and cluster.agents.filter(agent_id__in=awaited, state=Agent.State.GONE).count() < len(awaited):
-        raise Wait(
-            f"{cluster} has a new leader, which has not heard from all its agents yet.",
-            "See which agents are awaited on the cluster's page. Moorage carries on once they are back or given up.",
-        )
+        raise LeftAlone(f"{node} {sign or 'has come back'}, so it was left alone.")
 
 
-def _is_on(node: Node, agent: records.Agent, known: Mapping[str, int | None]) -> bool:
-    """One clue is enough for an agent that no sync has placed: to take a live host for dead is the worse mistake."""
-    if known.get(agent.agent_id):
-        return known[agent.agent_id] == node.pk
-    clues = {node.name, node.address, *(node.server.addresses if node.server else ())}
-    clues.update(clue.lower() for pair in node.agents.values_list("hostname", "address") for clue in pair)
-    return bool({agent.hostname.lower(), agent.address} & (clues - {""}))
+def _part(turn: Turn) -> Fencing:
+    return scheduler_of(cluster_of(turn)).fencing

@@ -11,7 +11,7 @@ from console.models.operations import Operation, Step
 from console.operations import lifecycle
 from console.operations.turns import Failed, Overdue, RemoteChange, Turn, Wait
 from console.recovery.fencing import require_fenced
-from console.recovery.orders import Orders, VolumeOrder
+from console.schedulers.recovery_orders import Orders, VolumeOrder
 from console.snapshots.actions import draft_snapshot
 from console.volumes import volume_actions
 

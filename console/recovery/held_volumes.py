@@ -15,6 +15,7 @@ from console.models.nodes import Node
 from console.nodes.node_contents import attachments
 from console.recovery.lost_apps import LostApp
 from console.recovery.places import Places
+from console.schedulers.fencing import OwnVolume
 from console.volumes import eligibility, naming
 from console.volumes.previews import PEER, best_first
 from console.workloads.mounters import Mounter
@@ -29,6 +30,8 @@ class HeldVolume:
     root: bool
     obstacle: str
     """Why it cannot leave at all, or blank."""
+    own: OwnVolume | None = None
+    """Set if only the scheduler's driver may move it."""
     needed_by: list[App] = field(default_factory=list)
     released: bool = False
     target: Server | None = None
@@ -40,6 +43,14 @@ class HeldVolume:
         return self.released or self.target is not None
 
     @property
+    def driver(self) -> str:
+        return self.own.driver if self.own else self.owners.driver
+
+    @property
+    def is_followed(self) -> bool:
+        return self.released and self.own is not None
+
+    @property
     def may_be_sent(self) -> bool:
         """Whether a person may say where it goes."""
         return not (self.obstacle or self.released)
@@ -49,19 +60,22 @@ class HeldVolume:
         return str(getattr(self.target, "node", self.target) or "")
 
 
-def held_volumes(node: Node) -> list[HeldVolume]:
-    """The volumes of the node's server, each left where it is until `propose` says otherwise."""
-    if node.server is None:
-        return []
-    held = list(attachments().filter(server=node.server).select_related("volume__cloud"))
-    volumes = [each.volume for each in held]
+def held_volumes(node: Node, own: Mapping[str, OwnVolume]) -> list[HeldVolume]:
+    """The volumes of the node's server and the scheduler's `own`, each left until `propose` says otherwise."""
+    held = list(attachments().filter(server=node.server).select_related("volume__cloud")) if node.server else []
+    volumes, roots = [each.volume for each in held], {each.volume for each in held if vars(each)["root"]}
+    if own:
+        others = Volume.objects.filter(cloud=node.cluster.cloud_id or 0, volume_id__in=own, gone_at=None)
+        volumes += [each for each in others.select_related("cloud").order_by("name", "pk") if each not in volumes]
     prefetch_related_objects(volumes, places_of_each())
     owners = owners_of(volumes)
     doubt = node.match_doubt and f"It is attached to {node.server}, which may not be this host."
-    return [
-        HeldVolume(volume, owners[volume.pk], vars(each)["root"], doubt or why_immovable(volume, node, stopping=True))
-        for each, volume in zip(held, volumes, strict=True)
-    ]
+    found = []
+    for volume in volumes:
+        its = own.get(volume.volume_id)
+        obstacle = its.why_left if its else doubt or why_immovable(volume, node, stopping=True)
+        found.append(HeldVolume(volume, owners[volume.pk], volume in roots, obstacle, its))
+    return found
 
 
 def propose(node: Node, volumes: Sequence[HeldVolume], apps: Sequence[LostApp], places: Places) -> None:
@@ -74,6 +88,8 @@ def propose(node: Node, volumes: Sequence[HeldVolume], apps: Sequence[LostApp], 
         held.needed_by = [] if held.root else [each.app for each in users]
         if held.obstacle:
             held.why = "It is the root disk." if held.root else held.obstacle
+        elif held.own:
+            held.released, held.why = True, f"The driver {held.driver} moves it. Moorage only follows it."
         elif held.owners.driver and any(not app.gone_at for app in held.owners.apps):
             held.released, held.why = True, f"The driver {held.owners.driver} attaches it where its app starts."
         elif users:
@@ -89,6 +105,8 @@ def redirect(node: Node, volumes: Sequence[HeldVolume], moves: Mapping[Volume, S
         held = by_volume.get(volume)
         if held is None:
             raise Conflict(f"{volume} is not attached to {node}'s server.")
+        if held.own:
+            raise Refused(f"The driver {held.driver} manages {volume}, and decides where it goes.")
         if held.released:
             raise Refused(f"The driver {held.owners.driver} manages {volume}, so it is only released.")
         if target and held.obstacle:

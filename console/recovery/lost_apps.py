@@ -18,6 +18,7 @@ from console.nodes.early_losses import unseen_agents
 from console.nodes.node_contents import tasks_held
 from console.recovery.downtime import availability
 from console.recovery.places import Places
+from console.schedulers.fencing import Outlook
 from console.workloads.instances import AppKey
 
 
@@ -31,6 +32,8 @@ class LostApp:
     has_local_data: bool
     nowhere: str
     was_well: bool = True
+    no_room: str = ""
+    """Why no other node could take it just now, or blank."""
 
     @property
     def due(self) -> int:
@@ -45,7 +48,9 @@ def lost_at(node: Node) -> datetime:
     return node.last_ready_at or node.ready_since or node.created_at
 
 
-def lost_apps(node: Node, others: Collection[App], keepers: Collection[int | None], places: Places) -> list[LostApp]:
+def lost_apps(
+    node: Node, others: Collection[App], keepers: Collection[int | None], places: Places, outlook: Outlook
+) -> list[LostApp]:
     """The services that had a task on the node, and these `others`. `keepers` have a local volume there."""
     tasks = _tasks_lost(node)
     keys = {*tasks, *((app.framework_id, app.name) for app in others)}
@@ -54,7 +59,7 @@ def lost_apps(node: Node, others: Collection[App], keepers: Collection[int | Non
     apps = [
         app
         for app in present.exclude(state__in=(App.State.JOB, App.State.STOPPED))
-        if (app.framework_id, app.name) in keys or app.pk in keepers
+        if ((app.framework_id, app.name) in keys or app.pk in keepers) and app.name not in outlook.unreplaced
     ]
     defined = cluster.app_definitions.filter(name__in={app.name for app in apps}, removed=False)
     definitions = {(each.framework_id, each.name): each for each in defined}
@@ -63,7 +68,7 @@ def lost_apps(node: Node, others: Collection[App], keepers: Collection[int | Non
     ran_jobs = set(finished.values_list("framework", flat=True).distinct())
     started = cluster.tasks.filter(app__in={app.name for app in unsized}, started_at__gte=lost_at(node))
     replacements = _by_app(started.filter(state="TASK_RUNNING", gone_at=None).exclude(node=node))
-    found = []
+    found, nowhere = [], places.nowhere(definitions.values())
     for app in apps:
         key = app.framework_id, app.name
         own, definition = tasks[key], definitions.get(key)
@@ -77,12 +82,13 @@ def lost_apps(node: Node, others: Collection[App], keepers: Collection[int | Non
                 lost,
                 had=app.wanted or max(app.available + max(lost - _instances(replacements[key]), 0), 1),
                 has_local_data=app.pk in keepers or bool(own and definition and definition.resident),
-                nowhere=places.why_nowhere(definition),
+                nowhere=outlook.nowhere.get(app.name) or nowhere.get(key, ""),
             )
         )
     history = availability([each.app.pk for each in found], lost_at(node) - LOST_WITH_NODE)
     for each in found:
-        each.was_well = _was_well(each, tasks[each.app.framework_id, each.app.name], node, history[each.app.pk])
+        own = tasks[each.app.framework_id, each.app.name]
+        each.was_well = each.app.name not in outlook.unwell and _was_well(each, own, node, history[each.app.pk])
     return sorted(found, key=lambda each: (each.app.available > 0, each.is_back))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from console.errors import Conflict
-from console.maintenance.agent_changes import CONNECTED
+from console.maintenance.packing import pack
 from console.models.clouds import Server, Volume
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
@@ -19,15 +19,14 @@ from console.nodes.readiness import STARTING
 from console.operations import claims
 from console.recovery.held_volumes import HeldVolume, held_volumes, propose, redirect
 from console.recovery.lost_apps import LostApp, lost_apps, lost_at, lost_routes
-from console.recovery.orders import AppOrder, Orders, VolumeOrder
 from console.recovery.places import Places
+from console.schedulers.fencing import Outlook, Wording
+from console.schedulers.nodes import CONNECTED
+from console.schedulers.recovery_orders import AppOrder, Orders, VolumeOrder
+from console.schedulers.registry import scheduler_of
 from console.servers.power import ASLEEP, why_not_stop
 from console.snapshots.actions import why_no_snapshot
 from console.words import counted, size_of, some_of
-
-MARKING_GONE = (
-    "The agent is marked gone, which cannot be undone, only if a scheduler would not replace a task otherwise."
-)
 
 
 @dataclass
@@ -40,6 +39,7 @@ class Plan:
     apps: list[LostApp] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     local_volumes: list[LocalVolume] = field(default_factory=list)
+    outlook: Outlook = field(default_factory=Outlook)
     is_dead: bool = False
     digest: str = ""
     """Of what is proposed, before a person's choices. It tells whether a preview still holds."""
@@ -47,6 +47,15 @@ class Plan:
     @property
     def nodes(self) -> list[Node]:
         return [self.node]
+
+    @property
+    def wording(self) -> Wording:
+        return scheduler_of(self.node.cluster).fencing.wording
+
+    @property
+    def marks(self) -> bool:
+        """Whether the scheduler is told that the host is off, and then empties the node itself."""
+        return scheduler_of(self.node.cluster).fencing.mark is not None
 
     @property
     def lost_at(self) -> datetime:
@@ -94,6 +103,9 @@ class Plan:
     @property
     def local_data(self) -> str:
         """What would be given up with `accept_data_loss`, or blank."""
+        if losses := self.outlook.losses:
+            names = some_of([loss.task.task_id for loss in losses])
+            return f"{counted(len(losses), self.node.cluster.words.task)} would not come back as before: {names}."
         keepers = [str(each.app) for each in self.apps if each.has_local_data]
         if not (keepers or self.local_volumes):
             return ""
@@ -105,19 +117,24 @@ class Plan:
     def warnings(self) -> list[str]:
         found, (not_ready, size) = [], retirement.count_not_ready(self.node.cluster)
         if not_ready > 1 and retirement.looks_dead(not_ready, size):
-            found.append(f"{not_ready:,} of {size:,} nodes are not ready. The fault may be the network's, or Mesos's.")
+            whose = f"The fault may be the network's, or {self.node.cluster.words.scheduler}'s."
+            found.append(f"{not_ready:,} of {size:,} nodes are not ready. {whose}")
         if any(agent.state == Agent.State.DISCONNECTED for agent in self.agents):
-            found.append("Mesos has not given the agent up yet. One that is only restarting is back in a minute or so.")
+            found.append(self.wording.may_be_passing)
         if (server := self.node.trusted_server) and server.locked and not server.gone_at:
             found.append(
                 f"{server} is locked, so Nova refuses to stop it and to detach its volumes. Unlock it in the cloud, "
                 "and read this plan again after a sync."
             )
-        return found
+        return found + self.outlook.warnings
 
     def require_possible(self, snapshot: bool) -> None:
         if why := self.obstacle or (snapshot and self.no_snapshot):
             raise Conflict(why)
+
+    def require_consent(self, accept_data_loss: bool, how: str = "") -> None:
+        if self.outlook.losses and not accept_data_loss:
+            raise Conflict(f"{self.local_data} {self.wording.if_kept} {how}".strip())
 
     def orders(self, snapshot: bool, accept_data_loss: bool) -> Orders:
         server = self.node.trusted_server
@@ -136,9 +153,10 @@ class Plan:
                     held.leaves,
                     held.target.pk if held.target else None,
                     held.target_name,
-                    held.owners.driver,
+                    held.driver,
                     [app.pk for app in held.needed_by],
                     "" if held.leaves else held.why,
+                    held.own.handle if held.own else "",
                 )
                 for held in self.volumes
             ],
@@ -147,6 +165,7 @@ class Plan:
                 for each in self.apps
             ],
             routes=[route.pk for route in self.routes],
+            lost_tasks=[loss.task.pk for loss in self.outlook.losses if accept_data_loss],
         )
 
 
@@ -156,15 +175,20 @@ def plan(node: Node, moves: Mapping[Volume, Server | None] | None = None) -> Pla
     agents = list(node.agents.filter(gone_at=None).exclude(state=Agent.State.GONE).order_by("pk"))
     if why := _why_not_dead(node, agents):
         return Plan(node, why)
-    places, volumes = Places(node), held_volumes(node)
+    part = scheduler_of(node.cluster).fencing
+    outlook = part.outlook(node)
+    places, volumes = Places(node), held_volumes(node, outlook.volumes)
     local = list(node.local_volumes.filter(agent__in=agents, gone_at=None).order_by("persistence_id"))
     owners = [app for held in volumes if held.owners.current and not node.match_doubt for app in held.owners.apps]
-    apps = lost_apps(node, owners, {each.app_id for each in local}, places)
+    apps = lost_apps(node, owners, {each.app_id for each in local}, places, outlook)
+    if part.places_as_we_reckon:
+        _note_lack_of_room(node, apps)
     propose(node, volumes, apps, places)
-    obstacle = hindrance(node.cluster) or _why_held(node, volumes)
-    found = Plan(node, obstacle, agents, volumes, apps, lost_routes(node, apps), local, is_dead=True)
+    obstacle = hindrance(node.cluster) or outlook.obstacle or _why_held(node, volumes)
+    found = Plan(node, obstacle, agents, volumes, apps, lost_routes(node, apps), local, outlook, is_dead=True)
     fates = [(held.volume.pk, held.released, held.target_name) for held in volumes]
-    found.digest = hashlib.sha256(repr([found.fence, found.local_data, fates]).encode()).hexdigest()[:16]
+    losses = [(loss.task.pk, loss.why) for loss in outlook.losses]
+    found.digest = hashlib.sha256(repr([found.fence, found.local_data, fates, *losses]).encode()).hexdigest()[:16]
     if moves:
         redirect(node, volumes, moves)
     return found
@@ -199,6 +223,13 @@ def why_no_server(node: Node) -> str:
     return f"{node} has no server that Moorage could stop. {node.match_reason}".strip()
 
 
+def _note_lack_of_room(node: Node, apps: list[LostApp]) -> None:
+    if short := {each.app.name: each for each in apps if not (each.is_back or each.nowhere)}:
+        for unplaced in pack(node.cluster, [node.pk]).unplaced:
+            if unplaced.app in short:
+                short[unplaced.app].no_room = unplaced.why
+
+
 def _why_held(node: Node, volumes: list[HeldVolume]) -> str:
     """A host may die in the middle of a drain, or of a move."""
     whole = claims.exclusive(node) + claims.exclusive(node.trusted_server)
@@ -209,22 +240,11 @@ def _why_held(node: Node, volumes: list[HeldVolume]) -> str:
     return f"{held} is held by operation {other.pk} ({other}, by {other.requested_by}). Let that end, or resolve it."
 
 
-def _why_not_yet(node: Node, states: list[str]) -> str:
-    """Until Mesos drops an agent, its tasks are not replaced, and nothing shows that they have ended."""
-    later = "Mesos drops a dead agent after 75 s by default. Ask again then."
-    if is_powered_off(node.trusted_server):
-        return f"The server of {node} is off, but Mesos still lists its agent. {later}"
-    if Agent.State.ACTIVE not in states:
-        unseen = f"Mesos does not show whether it is in contact with an agent that is {states[0]}."
-        return f"{node} is not known to be dead. {unseen} {later}"
-    return f"{node} is not dead: Mesos is in contact with its agent. Drain or evacuate it instead."
-
-
 def _why_not_dead(node: Node, agents: list[Agent]) -> str:
     if node.gone_at:
         return f"{node} is {node.condition}. Move any volume that it still holds from that volume's page."
     if listed := [agent.state for agent in agents if agent.state in CONNECTED]:
-        return _why_not_yet(node, listed)
+        return scheduler_of(node.cluster).fencing.why_not_yet(node, listed, is_powered_off(node.trusted_server))
     if node.ready == Node.Ready.TRUE or node.ready_reason in ("", STARTING):
         return f"{node} is not known to be dead. {node.ready_reason}".strip()
     return ""

@@ -1,6 +1,7 @@
 """The recovery of a dead node: fence it, free its volumes, have its tasks replaced, and wait for its apps."""
 
 from contextlib import suppress
+from functools import partial
 
 from console.history import changes
 from console.mirror import schedule
@@ -10,10 +11,12 @@ from console.operations import claims
 from console.operations.registry import procedure
 from console.operations.turns import Failed, Turn, Withdrawn
 from console.operations.watching import cluster_of
-from console.recovery import freeing, replacing
+from console.recovery import awaiting, following, freeing
 from console.recovery.downtime import outages
-from console.recovery.fencing import LeftAlone, fence, require_fenced
-from console.recovery.orders import Orders, VolumeOrder, orders_of
+from console.recovery.fencing import fence, node_of, require_fenced
+from console.schedulers.fencing import LeftAlone
+from console.schedulers.recovery_orders import Orders, VolumeOrder, orders_of
+from console.schedulers.registry import scheduler_of
 from console.words import counted, some_of
 from console.workloads.volume_places import tasks_phrase, uses_of_apps
 
@@ -55,16 +58,19 @@ def recover(turn: Turn) -> str:
     orders, said = orders_of(turn.operation), []
     try:
         said.append(fence(turn))
+        part = scheduler_of(cluster_of(turn)).fencing
         if orders.snapshot:
             freeing.take_snapshots(turn, orders)
-        for order in orders.leaving:
+        for order in orders.freed:
             with suppress(Failed):  # the other volumes' apps need not suffer for it
                 freeing.free_volume(turn, order)
         hopeless = _hopeless(turn, orders)
-        gave_up, remark = replacing.have_replaced(turn, orders, hopeless)
+        gave_up, remark = part.have_replaced(turn, node_of(turn), orders, hopeless, partial(require_fenced, turn))
         said.append(remark)
+        if part.mark:
+            following.await_emptied(turn, orders, part.mark)
         stranded = {app.pk: _STRANDED for app in orders.apps if app.has_local_data and not gave_up}
-        said.append(replacing.await_apps(turn, orders, stranded | hopeless))
+        said.append(awaiting.await_apps(turn, orders, stranded | hopeless))
         if troubles := _volume_troubles(turn, orders):
             raise Failed(" ".join(troubles))
     except (Failed, LeftAlone) as ending:
@@ -80,6 +86,10 @@ def recover(turn: Turn) -> str:
 
 def _outcome(turn: Turn, order: VolumeOrder) -> tuple[bool, str]:
     """Whether a volume has left the server, and a sentence that says what became of it."""
+    if order.leaves and order.handle:
+        if order.arrived_at:
+            return True, f"The driver moved {order.name} to {order.arrived_at}, as the cloud confirms."
+        return order.has_left, f"{order.name} has {'left' if order.has_left else 'not been seen to leave'} the server."
     step = next((each for each in turn.steps if each.key == freeing.step_key(order)), None)
     if step and step.state == "done" and not step.made:
         return True, f"{order.name} had left the server already."
@@ -97,18 +107,21 @@ def _account(turn: Turn, orders: Orders, said: list[str]) -> str:
     taken = turn.operation.children.filter(kind=Operation.Kind.SNAPSHOT, state=Operation.State.SUCCEEDED)
     names = [each.params["name"] for each in taken.order_by("pk")]
     snapshots = f"Took {counted(len(names), 'snapshot')}: {some_of(names)}." if names else ""
-    volumes = [_outcome(turn, order)[1] for order in orders.volumes]
+    volumes = [_outcome(turn, order)[1] for order in orders.volumes if order not in orders.followed]
+    followed = [_outcome(turn, order)[1] for order in orders.followed]
     unwell = some_of([app.name for app in orders.apps if not app.awaited])
     aside = f"Not waited for, being unwell before the node was lost: {unwell}." if unwell else ""
-    return " ".join(filter(None, [fenced, snapshots, *volumes, *later, aside]))
+    return " ".join(filter(None, [fenced, snapshots, *volumes, *later[:1], *followed, *later[1:], aside]))
 
 
 def _hopeless(turn: Turn, orders: Orders) -> dict[int, str]:
     """By an app's row, why it cannot be well on another node."""
     found = {app.pk: app.nowhere for app in orders.apps if app.nowhere}
     for order in orders.volumes:
-        if not _outcome(turn, order)[0]:
-            found |= dict.fromkeys(order.needed_by, f"Its volume {order.name} has not reached another server.")
+        if order not in orders.followed and not _outcome(turn, order)[0]:
+            stuck = dict.fromkeys(order.needed_by, f"Its volume {order.name} has not reached another server.")
+            # A volume that follows its task stays because the task does, which is the better reason.
+            found = stuck | found if order.handle else found | stuck
     return found
 
 

@@ -10,7 +10,8 @@ from console.models.operations import Operation
 from console.recovery import fencing
 from console.recovery.downtime import duration, outages
 from console.recovery.freeing import step_key
-from console.recovery.orders import AppOrder, Attestation, Outage, VolumeOrder, orders_of
+from console.schedulers.recovery_orders import AppOrder, Attestation, Outage, VolumeOrder, orders_of
+from console.schedulers.registry import scheduler_of
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Progress:
     is_left_out: bool
     """Whether the recovery has ended with the host fenced, and nobody has brought it back or retired it since."""
     marked_gone: bool
+    on_return: str
+    """What the scheduler does if the host is brought back."""
 
 
 def progress(operation: Operation) -> Progress:
@@ -70,10 +73,15 @@ def progress(operation: Operation) -> Progress:
         orders.attestation,
         operation.finished and is_still_dead and has_not_been_back and fencing.was_fenced(operation),
         gone.filter(agent_id__in=orders.dead_agents).exists(),
+        scheduler_of(node.cluster).fencing.wording.on_return if node and node.from_mesos else "",
     )
 
 
 def _state(operation: Operation, order: VolumeOrder) -> str:
+    if order.leaves and order.handle:
+        if order.arrived_at or order.has_left:
+            return "moved" if order.arrived_at else "released"
+        return "left" if operation.finished else "under way" if order.news else "waiting"
     state = next((step.state for step in operation.steps if step.key == step_key(order)), None)
     if state is None:
         return "waiting" if order.leaves and not operation.finished else "left"

@@ -8,6 +8,7 @@ from console.models.clusters import Cluster
 from console.models.sources import Source
 from console.refresh.node_controller import reconcile_nodes
 from console.routes.derivation import refresh_routes
+from console.workloads.claims import mark_new_volumes
 from console.workloads.derivation import refresh_apps
 from console.workloads.local_data import join_local_volumes
 
@@ -17,6 +18,7 @@ def after_sync(source: Source) -> None:
         nodes_and_routes(source)
         apps_and_findings(source)
     elif isinstance(source, Cloud):
+        mark_new_volumes(source)
         for cluster in source.clusters.all():
             reconcile_nodes(cluster)
             refresh_apps(cluster)

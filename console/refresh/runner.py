@@ -12,7 +12,7 @@ from console.config import logs
 from console.db import bulk, failures
 from console.errors import NotFound, SettingError
 from console.history import changes, future_times
-from console.mirror import cloud, mesos, schedule
+from console.mirror import cloud, schedule
 from console.mirror.marathon import reading as marathon
 from console.mirror.marathon.reading import Reading
 from console.mirror.marathon.storing import Outcome
@@ -23,6 +23,7 @@ from console.models.clusters import Cluster
 from console.models.sources import Source, SyncRun
 from console.operations import lifecycle
 from console.refresh import derive
+from console.schedulers.registry import scheduler_of
 from providers.errors import ConfigError, ProviderError
 from providers.text import clean
 
@@ -138,7 +139,7 @@ def _note(run: Run, outcome: Outcome) -> None:
 def _mirror(run: Run) -> SyncFailed | None:
     try:
         if isinstance(run.source, Cluster):
-            mesos.mirror(run.source, run)
+            scheduler_of(run.source).mirror(run.source, run)
         elif isinstance(run.source, Cloud):
             cloud.mirror(run.source, run)
     except SyncFailed as failure:

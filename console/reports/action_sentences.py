@@ -7,6 +7,7 @@ from console.history.audit import SYSTEM
 from console.models.history import FAILED_SIGN_IN, AuditEntry
 from console.models.operations import Operation
 from console.reports.sentences import Sentence, about
+from console.vocabulary import USUAL_WORDS, Vocabulary
 
 # What follows the person's name. `{it}` is the entry's subject.
 DEEDS = {
@@ -87,6 +88,8 @@ DEEDS = {
     "failed sign-in": "failed to sign in as {it}",
     "read file": "read a file of {it}",
     "download file": "downloaded a file of {it}",
+    "read log": "read the log of {it}",
+    "download log": "downloaded the log of {it}",
     "read console log": "read the console log of {it}",
     "create token": "created {it}",
     "revoke token": "revoked {it}",
@@ -132,11 +135,11 @@ class Deed(NamedTuple):
     operation: int | None = None
 
 
-def tell_action(entry: AuditEntry, person: str, *, own: bool = False) -> Deed:
+def tell_action(entry: AuditEntry, person: str, *, own: bool = False, words: Vocabulary = USUAL_WORDS) -> Deed:
     who = "Moorage" if (entry.actor, entry.via) == (SYSTEM.name, SYSTEM.via) else person or "Somebody"
 
     def said(pattern: str, kind: str = entry.kind, **values: str) -> Sentence:
-        return about(kind, entry.name, "{who} " + pattern, own=own, who=who, **values)
+        return about(kind, entry.name, "{who} " + words.say(pattern), own=own, words=words, who=who, **values)
 
     if entry.action == "restore" and not entry.kind:
         return Deed(said("restored the console from a backup"), entry.detail)
@@ -147,20 +150,20 @@ def tell_action(entry: AuditEntry, person: str, *, own: bool = False) -> Deed:
     if entry.action not in REQUESTS:
         unknown = "did “{action}”" + (" to {it}" if entry.kind else "")
         return Deed(said(DEEDS.get(entry.action, unknown), action=entry.action), entry.detail)
-    request = REQUESTS[entry.action]
+    request = words.tell(REQUESTS[entry.action])
     if entry.kind == "servers":
         request = request.replace("the server of ", "")
     if not (found := _OPERATION.match(entry.detail)):
         return Deed(said(f"asked to {request}"), entry.detail)
-    pk, words = int(found[1]), found[2]
+    pk, text = int(found[1]), found[2]
     if entry.kind == Operation.KIND and entry.name:
         # It has no other subject, and its title is the request.
         title = entry.name[0].lower() + entry.name[1:]
         title = title.replace("create ", "create the volume ", 1) if entry.action == "create" else title
-        return Deed(said("asked to {title}", title=title), words.removeprefix(entry.name).removeprefix(". "), pk)
+        return Deed(said("asked to {title}", title=title), text.removeprefix(entry.name).removeprefix(". "), pk)
     # A title such as "Move data from a to b" also names the rest. After it comes the person's reason.
-    verb, named, rest = f"{words}. ".partition(f" {entry.name}")
+    verb, named, rest = f"{text}. ".partition(f" {entry.name}")
     if named and rest[:1] in (" ", ".") and request.startswith(f"{verb.lower()} {{it}}"):
         rest, _, reason = rest.partition(". ")
         return Deed(said("asked to {verb} {it}{rest}", verb=verb.lower(), rest=rest), reason.removesuffix(". "), pk)
-    return Deed(said(f"asked to {request}"), words, pk)
+    return Deed(said(f"asked to {request}"), text, pk)

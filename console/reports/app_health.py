@@ -13,6 +13,7 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.mesos import app_url
 from console.models.routes import Route
+from console.words import some_of
 
 ALARMS = ("app_down", "app_degraded")
 """The findings that say no more than an unwell app's state and causes do."""
@@ -66,7 +67,9 @@ def doubts(clusters: list[Cluster]) -> list[Doubt]:
     for cluster in clusters:
         if cluster.recovering:
             found.append(Doubt(cluster, "is failing over"))
-        elif cluster.endpoint and cluster.pk not in derived:
+        elif cluster.unread_kinds:
+            found.append(Doubt(cluster, f"does not let us read its {some_of(sorted(cluster.unread_kinds))}"))
+        elif cluster.has_scheduler and cluster.pk not in derived:
             found.append(Doubt(cluster, "has apps whose state is not worked out yet"))
         elif cluster.marathon_stale:
             found.append(Doubt(cluster, "has no fresh answer from its Marathon", cluster.marathon_read_at))

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from console.links import row_url
 from console.models.mesos import FAILED_STATES, Task
+from console.vocabulary import USUAL_WORDS, Vocabulary
 
 RECENT = timedelta(hours=24)
 SHOWN_GROUPS = 10
@@ -45,9 +46,9 @@ def examined_failures(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return ended.alias(ending=Cast("state", TextField())).filter(ending__in=FAILED_STATES)
 
 
-def failures_by_reason(failed: QuerySet[Task]) -> list[FailureGroup]:
+def failures_by_reason(failed: QuerySet[Task], words: Vocabulary = USUAL_WORDS) -> list[FailureGroup]:
     return [
-        FailureGroup(_reason(state, reason, message), "", *figures)
+        FailureGroup(_reason(state, reason, message, words), "", *figures)
         for state, reason, message, *figures in _grouped(failed, "state", "reason", "message")
     ]
 
@@ -64,8 +65,9 @@ def _grouped(failed: QuerySet[Task], *columns: str) -> "QuerySet[Task, tuple[Any
     return groups.order_by("-count", *columns)[:SHOWN_GROUPS]
 
 
-def _reason(state: str, reason: str, message: str) -> str:
-    words = (reason or state).partition("_")[2].replace("_", " ").capitalize()
+def _reason(state: str, reason: str, message: str, words: Vocabulary) -> str:
+    # Kubernetes's reasons, such as OOMKilled, are words already.
+    text = (reason or state).partition("_")[2].replace("_", " ").capitalize() or reason
     if not (reason or message):
-        return f"{words} (Mesos gives reasons only to a console that is watching)"
-    return f"{words}: {message}" if message else words
+        return text + words.own("failure", "no reason", " (Mesos gives reasons only to a console that is watching)")
+    return f"{text}: {message}" if message else text

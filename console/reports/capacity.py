@@ -14,6 +14,7 @@ from django.db.models.functions import Trim
 from django.db.models.lookups import In
 
 from console.links import row_url
+from console.models.apps import NODE_BOUND_KINDS
 from console.models.clusters import Cluster
 from console.models.mesos import Agent, Task
 from providers.mesos.records import LIVE_STATES
@@ -24,6 +25,7 @@ UNSET = "(none)"
 # Mesos keeps three decimal places.
 ROUNDING = 0.0005
 MAX_PACKED_GROUPS = 50
+TAINTED = Q(taints__icontains='"NoSchedule"') | Q(taints__icontains='"NoExecute"')
 
 
 class Amount(NamedTuple):
@@ -66,6 +68,10 @@ class AgentCapacity:
     awaited: bool = False
     """A new leader has not heard from it yet, so what it has free is unknown, and not counted."""
     agent_pk: int | None = None
+    tainted: bool = False
+    """It takes only the tasks that tolerate its taints."""
+    pinned: Counter[Shape] = field(default_factory=Counter)
+    """Those of its tasks that belong to the host, such as a DaemonSet's, and need no room elsewhere without it."""
 
     def pools_for(self, role: str) -> list[str]:
         """The keys of `free` that a role may draw on: its reservations first, then `*`.
@@ -134,7 +140,8 @@ def agent_capacities(cluster: Cluster, *, emptiest: int | None = None) -> list[A
         agents = agents.filter(pk__in=agents.order_by(F("used_mem") - F("mem"), "pk").values("pk")[:emptiest])
     columns = ("hostname", "state", "cpus", "mem", "used_cpus", "used_mem", "reserved", "attributes", "zone")
     rooms = {}
-    for agent in agents.values_list("pk", "node_id", "node__server__zone", *columns, named=True):
+    agents = agents.annotate(tainted=TAINTED)
+    for agent in agents.values_list("pk", "node_id", "node__server__zone", "tainted", *columns, named=True):
         labels = {name: str(value) for name, value in agent.attributes.items()}
         labels[ZONE] = agent.zone or labels.get(ZONE) or agent.node__server__zone or UNSET
         rooms[agent.pk] = AgentCapacity(
@@ -148,16 +155,30 @@ def agent_capacities(cluster: Cluster, *, emptiest: int | None = None) -> list[A
             node_id=agent.node_id,
             awaited=agent.state == Agent.State.AWAITED,
             agent_pk=agent.pk,
+            tainted=agent.tainted,
         )
     # As an expression, the state keeps the database from its index, which would visit every running task.
     on_few = Q(In(Trim("state"), LIVE_STATES), agent__in=rooms)
     live = Task.objects.filter(on_few if emptiest else Q(cluster=cluster, state__in=LIVE_STATES), gone_at=None)
-    for (agent_id, role, cpus, mem), count in Counter(live.values_list("agent_id", "role", "cpus", "mem")).items():
+    shapes = Counter(live.values_list("agent_id", "role", "cpus", "mem", "controller"))
+    for (agent_id, role, cpus, mem, controller), count in shapes.items():
         if agent_id in rooms:
             rooms[agent_id].tasks[role or ANY_ROLE, Amount(cpus, mem)] += count
+            if controller in NODE_BOUND_KINDS:
+                rooms[agent_id].pinned[role or ANY_ROLE, Amount(cpus, mem)] += count
     for room in rooms.values():
         _work_out_free(room)
     return sorted(rooms.values(), key=lambda room: (-room.free[ANY_ROLE].mem, room.name))
+
+
+def open_capacities(cluster: Cluster) -> list[AgentCapacity]:
+    """As a task that tolerates no taint finds them: a tainted agent, such as the control plane's, has nothing free."""
+    rooms = agent_capacities(cluster)
+    for room in rooms:
+        if room.tainted:
+            room.schedulable = False
+            _work_out_free(room)
+    return rooms
 
 
 def count_awaited(rooms: Sequence[AgentCapacity]) -> int:
@@ -221,9 +242,10 @@ def by_label(rooms: Sequence[AgentCapacity], label: str) -> list[Group]:
         members[room.labels.get(label, UNSET)].append(room)
     groups = []
     for name, inside in sorted(members.items()):
-        tasks = Counter[Shape]()
+        tasks, pinned = Counter[Shape](), Counter[Shape]()
         for room in inside:
             tasks.update(room.tasks)
+            pinned.update(room.pinned)
         outside = (room for room in rooms if room.labels.get(label, UNSET) != name)
         groups.append(
             Group(
@@ -233,7 +255,7 @@ def by_label(rooms: Sequence[AgentCapacity], label: str) -> list[Group]:
                 used=total(room.used for room in inside),
                 free=total(amount for room in inside for amount in room.free.values()),
                 tasks=tasks.total(),
-                stranded=without_room(tasks, list(outside)) if len(members) <= MAX_PACKED_GROUPS else None,
+                stranded=without_room(tasks - pinned, list(outside)) if len(members) <= MAX_PACKED_GROUPS else None,
             )
         )
     return groups

@@ -27,6 +27,7 @@ from console.reports import chain_volumes
 from console.reports.app_places import placement_of
 from console.reports.chain_volumes import Shelf
 from console.routes.impact import routes_of_task, routes_that_used
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.workloads.owners import mounters_of, owners_of
 
 SHOWN = 2
@@ -46,14 +47,17 @@ class Stage:
     title: str = ""
     """For the volumes, which are drawn beneath the other stages: whose they are."""
     notes: dict[Any, str] = field(default_factory=dict)
+    words: Vocabulary = USUAL_WORDS
 
     @property
     def lines(self) -> list[tuple[Any, tuple[str, str] | None, str]]:
         """Each row with its trouble, as a word and a tone, and its note."""
-        return [(row, _trouble(row), self.notes.get(row, "")) for row in self.rows]
+        # The rest of a note has names in it.
+        away = chain_volumes.NOT_ITS_SERVER, self.words.say(chain_volumes.NOT_ITS_SERVER)
+        return [(row, _trouble(row, self.words), self.notes.get(row, "").replace(*away)) for row in self.rows]
 
 
-def chain_of(subject: object) -> list[Stage]:
+def chain_of(subject: object, words: Vocabulary = USUAL_WORDS) -> list[Stage]:
     match subject:
         case Route():
             stages = _from_route(subject)
@@ -75,13 +79,18 @@ def chain_of(subject: object) -> list[Stage]:
             return []
     here = subject.get_absolute_url()
     return [
-        replace(stage, current=stage.rows == [subject], more_url="" if stage.more_url == here else stage.more_url)
+        replace(
+            stage,
+            current=stage.rows == [subject],
+            more_url="" if stage.more_url == here else stage.more_url,
+            words=words,
+        )
         for stage in stages
     ]
 
 
 def _from_route(route: Route) -> list[Stage]:
-    members = [*route.serving_members, *route.left_out_members]
+    members = [member for member in (*route.serving_members, *route.left_out_members) if member.task_pk]
     names = {route.app, *(member.app for member in members)}
     apps = list(App.objects.filter(cluster=route.cluster_id, name__in=names, gone_at=None).order_by("name", "pk"))
     apps.sort(key=lambda app: app.name != route.app)
@@ -233,7 +242,7 @@ def _volumes(shelf: Shelf) -> Stage:
     return Stage("Volume", rows, more, shelf.url if more else "", False, title=shelf.title, notes=shelf.notes)
 
 
-def _trouble(row: object) -> tuple[str, str] | None:
+def _trouble(row: object, words: Vocabulary) -> tuple[str, str] | None:
     """So that the chain shows where it is broken. What has gone says so in its link."""
     if getattr(row, "gone_at", None):
         return None
@@ -243,9 +252,9 @@ def _trouble(row: object) -> tuple[str, str] | None:
         case App() if row.tone != "good":
             return row.condition, row.tone
         case Task() if row.state != "TASK_RUNNING" or row.healthy is False:
-            return ("unhealthy" if row.state == "TASK_RUNNING" else row.state), ""
+            return (words.unhealthy if row.seems_to_run else row.shown_state), ""
         case Node() if row.condition != "ready":
-            return row.condition, ""
+            return words.state(row.condition), ""
         case Server() if row.status != "ACTIVE":
             return row.status, ""
         case LocalVolume() if row.tone in ("warn", "bad"):

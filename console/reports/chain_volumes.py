@@ -16,6 +16,7 @@ from console.workloads.owners import volumes_of_task
 from console.workloads.volume_places import mounts_of_apps
 
 SHOWN = 3
+NOT_ITS_SERVER = "not to the task's server"
 _WHICH_IS_WHOSE = "Mesos does not tell which task has which volume"
 
 
@@ -108,4 +109,4 @@ def _place(location: Location, expected: Sequence[Node]) -> str:
     servers = {node.server_id for node in expected if node.trusted_server}
     held_by = {place.server.pk for place in location.places if place.server}
     away = location.state == "attached" and len(servers) == len(expected) > 0 and not servers & held_by
-    return f"{location.phrase}, not to the task's server" if away else location.phrase
+    return f"{location.phrase}, {NOT_ITS_SERVER}" if away else location.phrase

@@ -17,6 +17,7 @@ from django.db.models.functions import Cast, Coalesce, NullIf, RowNumber, Substr
 from console.models.history import Event
 from console.models.mesos import Task
 from console.reports.sentences import Sentence, about
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.words import counted, some_of
 
 SPAN = timedelta(minutes=10)
@@ -32,14 +33,15 @@ LOST_STATES = ("TASK_LOST", "TASK_DROPPED", "TASK_GONE", "TASK_GONE_BY_OPERATOR"
 _OUTCOMES = {
     "failed": Q(changes__state__1__in=("TASK_FAILED", "TASK_ERROR")),
     "were lost": Q(changes__state__1__in=LOST_STATES),
+    "restarted": Q(changes__has_key="restarts"),
     "turned unhealthy": Q(changes__healthy__1=False),
-    "were killed": Q(changes__state__1="TASK_KILLED"),
+    "were killed": Q(changes__state__1="TASK_KILLED") | Q(changes__status__1="Deleted"),
     "finished": Q(changes__state__1="TASK_FINISHED"),
     "started running": Q(changes__state__1="TASK_RUNNING"),
 }
-_TROUBLES = ("failed", "were lost", "turned unhealthy")
+_TROUBLES = ("failed", "were lost", "restarted", "turned unhealthy")
 _ORDER = (*_OUTCOMES, "appeared")
-TROUBLE = _OUTCOMES["failed"] | _OUTCOMES["were lost"] | _OUTCOMES["turned unhealthy"]
+TROUBLE = _OUTCOMES["failed"] | _OUTCOMES["were lost"] | _OUTCOMES["restarted"] | _OUTCOMES["turned unhealthy"]
 
 
 @dataclass
@@ -64,12 +66,16 @@ class Fold:
     @property
     def sentence(self) -> Sentence:
         """Such as "3 tasks of the app web failed, 1 was killed and 4 appeared"."""
-        counts = [(self.tasks[words], words) for words in _ORDER if self.tasks[words]] or [(self.tasks[""], "changed")]
-        (first, verb), *others = [(n, words.replace("were", "was") if n == 1 else words) for n, words in counts]
-        what = some_of([verb, *(f"{n:,} {words}" for n, words in others)], len(_ORDER))
+        return self.sentence_in(USUAL_WORDS)
+
+    def sentence_in(self, words: Vocabulary) -> Sentence:
+        counts = [(self.tasks[each], words.tell(each)) for each in _ORDER if self.tasks[each]]
+        counts = counts or [(self.tasks[""], "changed")]
+        (first, verb), *others = [(n, outcome.replace("were", "was") if n == 1 else outcome) for n, outcome in counts]
+        what = some_of([verb, *(f"{n:,} {outcome}" for n, outcome in others)], len(_ORDER))
         if self.parts:
-            return Sentence(f"In {len(self.parts):,} other apps, {counted(first, 'task')} {what}")
-        return about("apps", self.app, "{tasks} of {it} {what}", tasks=counted(first, "task"), what=what)
+            return Sentence(f"In {len(self.parts):,} other apps, {counted(first, words.task)} {what}")
+        return about("apps", self.app, "{tasks} of {it} {what}", tasks=counted(first, words.task), what=what)
 
 
 def with_app(events: QuerySet[Event]) -> QuerySet[Any]:

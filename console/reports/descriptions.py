@@ -1,5 +1,6 @@
 """Lists what an event changed. Exports give these very words, so they stay as released."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -7,6 +8,7 @@ from django.db import models
 
 from console.history.subjects import tracked_models
 from console.models.history import Event
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.words import size_of
 
 VALUE_LENGTH = 60
@@ -14,6 +16,7 @@ SENTENCE_WORDS = 4
 HEADLINES = ("state", "status", "ready")
 # Columns that hold a constant, such as SHELVED_OFFLOADED, though they declare no choices.
 CONSTANTS = ("state", "status", "task_state", "agent_state", "reason", "not_routed")
+_SCHEDULER_STATES = (("Task", "state"), ("Agent", "state"), ("Node", "agent_state"))
 _LABELS = {
     "cpus": "CPUs",
     "gpus": "GPUs",
@@ -66,12 +69,12 @@ class FieldChange:
         return f"{self.what}: {' -> '.join(filter(None, [self.before, self.after]))}" if self.after else self.what
 
 
-def describe(event: Event) -> tuple[list[FieldChange], str]:
+def describe(event: Event, words: Vocabulary = USUAL_WORDS) -> tuple[list[FieldChange], str]:
     """What changed, and any new sentences, such as a reason or a message."""
     appeared, gone = ("opened", "closed") if event.kind == "findings" else ("appeared", "gone")
     if event.type != Event.Type.MODIFIED:
         return [FieldChange(appeared if event.type == Event.Type.ADDED else "removed")], ""
-    if event.kind == "apps" and (said := _app_changes(event.changes)):
+    if event.kind == "apps" and (said := _app_changes(event.changes, words)):
         return said, ""
     model = tracked_models().get(event.kind)
     fields = {field.attname: field for field in model._meta.concrete_fields} if model else {}
@@ -79,11 +82,13 @@ def describe(event: Event) -> tuple[list[FieldChange], str]:
     minor, sentences = [], []
     for column, values in event.changes.items():
         field = fields.get(column)
-        label = label_of(field, column)
+        label = words.tell(label_of(field, column))
         if event.kind == "findings" and column in _UNSAID:
             minor.append(FieldChange("details changed"))
         elif event.kind == "nodes" and column in _SOURCES:
-            plain.append(FieldChange(f"{'listed' if values[1] else 'no longer listed'} by {_SOURCES[column]}"))
+            plain.append(
+                FieldChange(f"{'listed' if values[1] else 'no longer listed'} by {words.say(_SOURCES[column])}")
+            )
         elif column == "gone_at":
             plain.insert(0, FieldChange(gone if values[1] else "came back"))
         elif values is None or _is_bulky(field, values) or _follows_state(column, event):
@@ -95,7 +100,7 @@ def describe(event: Event) -> tuple[list[FieldChange], str]:
         elif is_sentence(values[0]):
             minor.append(FieldChange(f"{label} {'changed' if values[1] else 'cleared'}"))
         elif values[1] != gone:
-            before, after = (value_words(field, value) for value in values)
+            before, after = (value_words(field, value, words) for value in values)
             # A size of nothing is one that was not known yet.
             before = "" if _is_size(field) and not values[0] else before
             change = FieldChange(label, before, after or "none")
@@ -108,7 +113,7 @@ def label_of(field: Column, column: str) -> str:
     return _LABELS.get(column) or (str(field.verbose_name) if field else column.replace("_", " "))
 
 
-def _app_changes(changes: dict[str, Any]) -> list[FieldChange]:
+def _app_changes(changes: dict[str, Any], words: Vocabulary) -> list[FieldChange]:
     """What matters in a change to an app. The sums of its tasks are worth saying only when they are all there is."""
     said = []
     if "gone_at" in changes:
@@ -116,9 +121,11 @@ def _app_changes(changes: dict[str, Any]) -> list[FieldChange]:
     for column, label in _APP_COLUMNS.items():
         if column in changes:
             before, after = (value_words(None, value) for value in changes[column])
-            said.append(FieldChange(label, before, after or ("not known" if column == "wanted" else "none")))
+            said.append(
+                FieldChange(words.tell(label), before, after or ("not known" if column == "wanted" else "none"))
+            )
     if ending := changes.get("last_ending", ("", ""))[1]:
-        said.append(FieldChange(f"a task {_ENDINGS.get(ending, ending)}"))
+        said.append(FieldChange(words.tell(f"a task {_ENDINGS.get(ending, ending)}")))
     if place := changes.get("risk_place"):
         said.append(FieldChange("at risk in", after=place[1]) if place[1] else FieldChange("no longer at risk"))
     return said
@@ -142,9 +149,14 @@ def is_sentence(value: Any) -> bool:
     return isinstance(value, str) and len(value.split()) >= SENTENCE_WORDS
 
 
-def value_words(field: Column, value: Any) -> str:
+def value_words(field: Column, value: Any, words: Vocabulary = USUAL_WORDS) -> str:
     if value is None:
         return ""
+    if field and (field.model.__name__, field.name) in _SCHEDULER_STATES and value in words.states:
+        return words.state(value)
+    # A pod's status or reason, such as CrashLoopBackOff, is known by its spelling.
+    if field and field.model.__name__ == "Task" and field.name in CONSTANTS and re.match("[A-Z]+[a-z]", str(value)):
+        return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -12,11 +12,12 @@ from console.models.history import Event
 from console.reports.descriptions import FieldChange, describe, is_sentence, label_of, value_words
 from console.reports.event_wording import WORDING, Wording
 from console.reports.sentences import Sentence, about
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.words import counted, some_of
 
 # What a new state brings with it, and so need not be listed after it.
 _STATE_COLUMNS = ("gone_at", "excluded", "state", "status", "attached_to")
-_FOLLOWING = (*_STATE_COLUMNS, "not_routed", "step", "task_state", "waiting_for", "backends", "last_ending")
+_FOLLOWING = (*_STATE_COLUMNS, "cordoned", "not_routed", "step", "task_state", "waiting_for", "backends", "last_ending")
 
 
 class Told(NamedTuple):
@@ -55,19 +56,19 @@ def holders_in(event: Event) -> set[str]:
     return {held["server_id"] for side in event.changes.get("attached_to") or () for held in side or ()}
 
 
-def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False) -> Told:
-    """`servers` has the names of its `holders_in`."""
+def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False, words: Vocabulary = USUAL_WORDS) -> Told:
+    """`servers` has the names of its `holders_in`. `words` are those of its cluster."""
     wording = WORDING.get(event.kind, Wording())
 
     def said(pattern: str, **values: str) -> Sentence:
-        return about(event.kind, event.name, pattern, own=own, **values)
+        return about(event.kind, event.name, words.tell(pattern), own=own, words=words, **values)
 
     if event.type != Event.Type.MODIFIED:
         deleted = wording.deleted or "{it} was dropped from the console's records"
         return Told(said(wording.added if event.type == Event.Type.ADDED else deleted), [], "")
     changes = {column: values for column, values in event.changes.items() if column not in bookkeeping_of(event.kind)}
     if not changes:
-        return Told(said("The console updated its records of {it}"), *describe(event))
+        return Told(said("The console updated its records of {it}"), *describe(event, words))
     for column, phrases in wording.phrases.items():
         if column not in changes:
             continue
@@ -75,7 +76,7 @@ def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False) -
         old, new = changes[column] or (True, True)
         if pattern := (isinstance(new, str) and phrases.get(new)) or phrases.get(bool(new)):
             facts, detail = other_changes(
-                event.kind, changes, column, *(_FOLLOWING if column in _STATE_COLUMNS else ())
+                event.kind, changes, column, *(_FOLLOWING if column in _STATE_COLUMNS else ()), words=words
             )
             if (
                 isinstance(new, str)
@@ -83,29 +84,33 @@ def tell_event(event: Event, servers: Mapping[str, str], *, own: bool = False) -
                 and (is_sentence(new) or column.endswith(("error", "message")))
             ):
                 detail = f"{new} {detail}".strip()
-            return Told(said(pattern, **_values(event.kind, column, old, new, servers)), facts, detail)
-    facts, detail = other_changes(event.kind, changes)
+            return Told(said(pattern, **_values(event.kind, column, old, new, servers, words)), facts, detail)
+    facts, detail = other_changes(event.kind, changes, words=words)
     if wording.has_settings:
         return Told(said("The settings of {it} changed"), facts, detail)
-    what = some_of([label_of(_fields(event.kind).get(column), column) for column in changes], 3)
+    what = some_of([words.tell(label_of(_fields(event.kind).get(column), column)) for column in changes], 3)
     if len(changes) == len(facts) == 1 and facts[0].after:
         how = f"from {facts[0].before} to {facts[0].after}" if facts[0].before else f"to {facts[0].after}"
         return Told(said("The {what} of {it} changed {how}", what=what, how=how), [], detail)
     return Told(said("The {what} of {it} changed", what=what), [fact for fact in facts if fact.after], detail)
 
 
-def other_changes(kind: str, changes: dict[str, Any], *said: str) -> tuple[list[FieldChange], str]:
+def other_changes(
+    kind: str, changes: dict[str, Any], *said: str, words: Vocabulary = USUAL_WORDS
+) -> tuple[list[FieldChange], str]:
     """What an event changed, less its bookkeeping and the columns that were said already."""
     rest = {column: values for column, values in changes.items() if column not in {*said, *bookkeeping_of(kind)}}
     # However short, a message is a remark, and the one before it is of no interest.
     message = (rest.pop("message", None) or ("", ""))[1]
-    facts, detail = describe(Event(type=Event.Type.MODIFIED, kind=kind, changes=rest))
+    facts, detail = describe(Event(type=Event.Type.MODIFIED, kind=kind, changes=rest), words)
     return facts, f"{message} {detail}".strip()
 
 
-def _values(kind: str, column: str, old: Any, new: Any, servers: Mapping[str, str]) -> dict[str, str]:
+def _values(
+    kind: str, column: str, old: Any, new: Any, servers: Mapping[str, str], words: Vocabulary
+) -> dict[str, str]:
     field = _fields(kind).get(column)
-    values = {"old": value_words(field, old) or "none", "new": value_words(field, new) or "none"}
+    values = {"old": value_words(field, old, words) or "none", "new": value_words(field, new, words) or "none"}
     if column == "wanted":
         wanted = "an unknown number of instances" if new is None else counted(new, "instance")
         values["new"] = wanted if old is None else f"{wanted} instead of {old:,}"

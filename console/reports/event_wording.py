@@ -54,6 +54,8 @@ WORDING = {
             "recovering": _either("{it} began to wait for its agents", "{it} stopped waiting for its agents"),
             "marathon_error": _either("The Marathon of {it} could not be read", "The Marathon of {it} answers again"),
             "brake_since": _either("The brake of {it} stopped retirements", "The brake of {it} was released"),
+            "unread_kinds": _either("Part of {it} cannot be read", "All of {it} can be read again"),
+            "kubernetes_version": _either("{it} runs Kubernetes {new}", "{it} has no known version"),
             "mesos_version": _always("{it} runs Mesos {new}"),
             "marathon_version": _either("{it} runs Marathon {new}", "{it} has no known Marathon"),
         },
@@ -113,10 +115,13 @@ WORDING = {
                 "drained": "{it} finished draining",
                 "gone": "{it} left its cluster",
             },
+            "cordoned": _either("The node of {it} was cordoned", "The node of {it} was uncordoned"),
+            "taints": _always("The taints of {it} changed"),
+            "state_reason": _either("{it} has a new reason not to be ready", "{it} reports no trouble"),
             "reserved": _always("The reservations of {it} changed"),
             "attributes": _always("The attributes of {it} changed"),
         },
-        asides="reserved",
+        asides="reserved state_reason",
         bookkeeping="cluster_id node_id has_kubelet",
     ),
     "frameworks": Wording(
@@ -153,7 +158,7 @@ WORDING = {
             "risk_kind": _either("{it} is at risk from the loss of one {new}", "{it} is no longer at risk"),
             "risk_place": _either("{it} is at risk from the loss of {new}", "{it} is no longer at risk"),
         },
-        asides="available last_ending risk_place minimum scheduler_id",
+        asides="available last_ending risk_place minimum scheduler_id workload_kind",
         bookkeeping="cluster_id framework_id minimum_source running unhealthy nodes cpus mem risk_instances",
     ),
     "tasks": Wording(
@@ -173,6 +178,8 @@ WORDING = {
                 "TASK_GONE_BY_OPERATOR": "{it} went with an agent that was marked gone",
                 "TASK_UNKNOWN": "{it} is unknown to Mesos",
             },
+            "restarts": _always("The restarts of {it} went from {old} to {new}"),
+            "status": _always("The status of {it} is now {new}"),
             "healthy": _either("{it} passed its health check", "{it} is not passing its health check"),
             "not_routed": _either("{it} is left out of its route ({new})", "{it} is no longer left out of its route"),
             "volumes": _either("{it} now mounts {new}", "{it} no longer mounts a volume"),
@@ -180,7 +187,7 @@ WORDING = {
         },
         bookkeeping="cluster_id framework_id agent_id node_id mesos_agent_id executor_id pod_labels has_health_check "
         "more_addresses docker_address mesos_address bridged ports port_traits port_mappings host_ports secret_labels "
-        "statuses",
+        "statuses uid containers controller claims empty_dirs",
     ),
     "routes": Wording(
         phrases={
@@ -190,7 +197,10 @@ WORDING = {
                 "doubtful": "{it} has only backends that are out of contact",
                 "down": "{it} lost its last backend",
                 "unrouted": "{it} is no longer routed",
+                "unknown": "The backends of {it} can no longer be read",
             },
+            "service": _always("{it} now leads to the Service {new}"),
+            "service_port": _always("{it} now leads to the port {new}"),
             "backend_count": _always("The backends of {it} went from {old} to {new}"),
             "doubtful_count": _either("{it} has backends out of contact", "{it} has no backend out of contact"),
             "backends": _always("The backends of {it} changed"),
@@ -203,7 +213,7 @@ WORDING = {
             "pass_host_header": _either("{it} now passes the Host header", "{it} no longer passes the Host header"),
         },
         asides="backend_count doubtful_count backends",
-        bookkeeping="cluster_id router pool left_out left_out_count faulty stopped",
+        bookkeeping="cluster_id router origin ingress pool left_out left_out_count faulty stopped",
     ),
     "local-volumes": Wording(
         phrases={"gone_at": _GONE, "in_use": _either("{it} came into use", "{it} is no longer in use")},
@@ -229,6 +239,10 @@ WORDING = {
             "protected": _either("{it} was protected from deletion", "{it} is no longer protected"),
             "apps": _either("{it} now belongs to {new}", "{it} no longer belongs to an app"),
             "managed_by": _either("{it} is now managed by {new}", "{it} is no longer managed by a driver"),
+            "claim": _either("{it} was bound to the claim {new}", "{it} lost its claim {old}"),
+            "persistent_volume": _either(
+                "{it} became the PersistentVolume {new}", "{it} is no longer a PersistentVolume"
+            ),
             "other_holders": _either("{it} is held by something other than a server", "{it} has no other holder"),
             "bootable": _either("{it} became bootable", "{it} is no longer bootable"),
             "multiattach": _either("{it} can now be shared by servers", "{it} can no longer be shared by servers"),

@@ -139,8 +139,10 @@ def _nodes(clusters: _Names) -> Gauge:
 def _routes(clusters: _Names) -> Iterator[Gauge]:
     states = {(cluster, state): count for cluster, state, count in _counts(Route.objects.all(), "cluster", "state")}
     text = "Routes that have not gone."
-    yield _gauge("routes", text, ["cluster", "state"], _by_state(clusters, Route.State.values, states))
-    unserved = set(Route.State.values) - set(Route.PUBLISHED)
+    known = [state for state in Route.State.values if state != Route.State.UNKNOWN]
+    listed = Route.State.values if any(state not in known for _, state in states) else known
+    yield _gauge("routes", text, ["cluster", "state"], _by_state(clusters, listed, states))
+    unserved = set(known) - set(Route.PUBLISHED)
     samples = (((name,), sum(states.get((pk, state), 0) for state in unserved)) for pk, name in clusters.items())
     yield _gauge(
         "routes_without_backend", "Routes that have lost all backends, or never had one.", ["cluster"], samples

@@ -39,7 +39,11 @@ class MountLine:
 
     @property
     def origins(self) -> str:
-        return ", and ".join(dict.fromkeys(mount.get_origin_display() for mount in self.mounts))
+        return ", and ".join(dict.fromkeys(map(_origin, self.mounts)))
+
+
+def _origin(mount: Mount) -> str:
+    return f"through the claim {mount.claim}" if mount.claim else mount.get_origin_display()
 
 
 def lines_of_app(app: App) -> list[MountLine]:

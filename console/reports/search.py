@@ -173,8 +173,8 @@ def _in_list(kind: Kind, **filters: str) -> str:
 def _with_attribute(term: str, limit: int, within: Q) -> Group:
     mentions = AGENTS.all_filters["mentions"]
     rows = Agent.objects.filter(mentions.query(mentions.read(term)), within).order_by("hostname", "-pk")
-    agents = rows.only("hostname", "agent_id", "state", "gone_at", "cluster__name").select_related("cluster")[:limit]
-    hits = [Hit(agent, agent.state, agent.agent_id, agent.cluster.name, False) for agent in agents]
+    agents = rows.only("hostname", "agent_id", "state", "gone_at", "cluster").select_related("cluster")[:limit]
+    hits = [Hit(one, one.cluster.words.state(one.state), one.agent_id, one.cluster.name, False) for one in agents]
     return Group("agents by attribute", hits, list_url=_in_list(AGENTS, mentions=term))
 
 
@@ -219,13 +219,13 @@ def _labelled(term: str, within: Q) -> Group:
 def _task_group(kind: str, pks: list[int], term: str, list_filter: str) -> Group:
     # Their clusters and nodes are not loaded, since that would take longer than the search.
     tasks = Task.objects.filter(pk__in=pks).only(
-        "task_id", "app", "state", "gone_at", "cluster", "node", "more_addresses", *ADDRESS_COLUMNS
+        "task_id", "app", "state", "status", "gone_at", "cluster", "node", "more_addresses", *ADDRESS_COLUMNS
     )
     found = tasks.annotate(cluster_name=F("cluster__name"), node_name=F("node__name"))
     hits = [
         Hit(
             task,
-            task.state,
+            task.shown_state,
             f"on {task.node_name}" if task.node_name else "",
             task.cluster_name,
             term in (task.task_id, *_addresses(task)),

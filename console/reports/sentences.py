@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from console.history.subjects import tracked_models
+from console.vocabulary import USUAL_WORDS, Vocabulary
 
 _NAME_LENGTH = 80
 _NOUNS = {"channels": "channel", "resources": "record", "resource-types": "record type", "users": "user"}
@@ -26,10 +27,12 @@ def noun_of(kind: str) -> str:
     return _NOUNS.get(kind) or (str(model._meta.verbose_name) if model else kind.removesuffix("s") or "object")
 
 
-def about(kind: str, name: str, pattern: str, *, own: bool = False, **values: str) -> Sentence:
+def about(
+    kind: str, name: str, pattern: str, *, own: bool = False, words: Vocabulary = USUAL_WORDS, **values: str
+) -> Sentence:
     """Fill in a pattern, in which `{it}` stands for the object. On its `own` page that is "this node"."""
     before, has_subject, after = pattern.partition("{it}")
-    before, after, noun = before.format(**values), after.format(**values), noun_of(kind)
+    before, after, noun = before.format(**values), after.format(**values), words.say(noun_of(kind))
     name = name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
     if not has_subject:
         return Sentence(before)
@@ -37,8 +40,8 @@ def about(kind: str, name: str, pattern: str, *, own: bool = False, **values: st
     if kind in _NUMBERED and name:
         noun, name = name.split()[0].lower(), name.lower() if before else name
     if own or not name:
-        words = f"this {noun}" if own else f"{'an' if noun[0] in 'aeio' else 'a'} {noun} that is gone"
-        return Sentence(before + (words if before else words.capitalize()) + after)
+        it = f"this {noun}" if own else f"{'an' if noun[0] in 'aeio' else 'a'} {noun} that is gone"
+        return Sentence(before + (it if before else it.capitalize()) + after)
     if kind in _QUOTED:
         return Sentence(f"{before}{article} {noun} “", name, f"”{after}")
     return Sentence(before if kind in _NUMBERED else f"{before}{article} {noun} ", name, after)

@@ -5,7 +5,7 @@ The timeline's page, the History cards, a sync's page and the overview all show 
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
@@ -20,7 +20,7 @@ from console.kinds.belonging import Sources, has_indirect_clusters, sources_by_r
 from console.links import list_url
 from console.models.apps import App
 from console.models.clouds import Cloud, Server
-from console.models.clusters import Cluster
+from console.models.clusters import Cluster, words_of
 from console.models.history import AuditEntry, Event
 from console.models.mesos import Task
 from console.models.operations import Operation
@@ -69,8 +69,18 @@ class Page:
     """The cursors of the next page, or nothing if this is the last."""
 
 
-def page_of_lines(selection: Selection, limit: int, *, own: bool = False, name_sources: bool = False) -> Page:
-    """Up to `limit` lines, newest first. `own` is for the page of the one object that is selected."""
+def page_of_lines(
+    selection: Selection,
+    limit: int,
+    *,
+    own: bool = False,
+    name_sources: bool = False,
+    clusters: Iterable[Cluster] | None = None,
+) -> Page:
+    """Up to `limit` lines, newest first. `own` is for the page of the one object that is selected.
+
+    Each line is in its cluster's words. A caller that has all `clusters` at hand saves a query.
+    """
     namesakes = Namesakes()
     whose = namesakes.acts_of(selection.person) if selection.person else Q()
     unpaged = replace(selection, below_event=None, below_action=None)
@@ -110,7 +120,8 @@ def page_of_lines(selection: Selection, limit: int, *, own: bool = False, name_s
     inside = churn.newest_inside(tasks, [item for item in shown if isinstance(item, Fold)])
     holders = {each for item in shown if isinstance(item, Event) for each in holders_in(item)}
     servers = dict(Server.objects.filter(server_id__in=holders).values_list("server_id", "name"))
-    lines = [_line(item, _Telling(namesakes, own, inside, servers)) for item in shown]
+    clusters = list(Cluster.objects.all() if clusters is None else clusters)
+    lines = [_line(item, _Telling(namesakes, own, inside, servers, clusters)) for item in shown]
     if any(line.fold for line in lines):
         lines = _with_fold_links(lines, selection)
     if name_sources:
@@ -186,27 +197,32 @@ class _Telling(NamedTuple):
     own: bool
     inside: dict[int, list[Event]]
     servers: dict[str, str]
+    clusters: list[Cluster]
 
 
 def _line(item: Event | AuditEntry | Fold, telling: _Telling) -> Line:
-    namesakes, own, inside, servers = telling
+    namesakes, own, inside, servers, clusters = telling
+    words = words_of(item.cluster_id, clusters)
     if isinstance(item, Fold):
         within: Sequence[Event | Fold] = item.parts[: churn.SHOWN_INSIDE] or inside.get(item.newest, [])
         parts = [_line(each, telling._replace(inside={})) for each in within]
         if item.events == 1 and parts:
             return parts[0]
-        entry = Entry(item.newest, False, item.at, "", "", App.KIND, None, item.app, [FieldChange("tasks changed")])
-        return Line(**vars(entry), sentence=item.sentence, cluster_id=item.cluster_id, fold=item, inside=parts)
+        changed = [FieldChange(f"{words.tasks} changed")]
+        entry = Entry(item.newest, False, item.at, "", "", App.KIND, None, item.app, changed)
+        return Line(
+            **vars(entry), sentence=item.sentence_in(words), cluster_id=item.cluster_id, fold=item, inside=parts
+        )
     person = namesakes.label(item.actor, item.at)
     if isinstance(item, Event):
-        sentence, facts, remark = tell_event(item, servers, own=own)
+        sentence, facts, remark = tell_event(item, servers, own=own, words=words)
         entry = replace(timeline.entry_of_event(item), person=person)
         scope: dict[str, Any] = {"cluster_id": item.cluster_id, "cloud_id": item.cloud_id}
         return Line(**vars(entry), sentence=sentence, facts=facts, remark=remark, **scope)
-    sentence, remark, operation = tell_action(item, person, own=own)
+    sentence, remark, operation = tell_action(item, person, own=own, words=words)
     # Once the event has expired, the entry's own values stand in.
     edit = getattr(item, "edit", None) or (item.changes if item.action in EDITS else {})
-    facts, more = other_changes(item.kind, edit)
+    facts, more = other_changes(item.kind, edit, words=words)
     # Any other entry only names the columns that its event shows. The console's own says why.
     remark = more if facts and item.via != "system" and item.action != "edit channel" else remark
     entry = replace(timeline.entry_of_action(item), person=person)

@@ -11,6 +11,7 @@ from console.history import changes
 from console.models.clusters import Cluster
 from console.models.mesos import Agent
 from console.models.usage import UsageSample
+from console.reports.capacity import TAINTED
 
 SAMPLE_EVERY = timedelta(minutes=1)
 THINNING = ((timedelta(days=1), timedelta(minutes=15)), (timedelta(days=8), timedelta(hours=2)))
@@ -27,13 +28,14 @@ def current_usage() -> dict[int, UsageSample]:
     agents = Agent.objects.filter(gone_at=None).exclude(state=Agent.State.UNREACHABLE)
     now, samples = timezone.now(), dict[int, UsageSample]()
     totals = [Sum(column) for column in COLUMNS]
-    for cluster_id, state, *sums in agents.values_list("cluster_id", "state").annotate(*totals):
+    groups = agents.annotate(tainted=TAINTED).values_list("cluster_id", "state", "tainted")
+    for cluster_id, state, tainted, *sums in groups.annotate(*totals):
         amounts = dict(zip(COLUMNS, sums, strict=True))
         sample = samples.setdefault(
             cluster_id, UsageSample(cluster_id=cluster_id, at=now, **dict.fromkeys(COLUMNS, 0.0))
         )
         for column in COLUMNS:
-            counted = column if state == Agent.State.ACTIVE else f"used_{column.removeprefix('used_')}"
+            counted = column if state == Agent.State.ACTIVE and not tainted else f"used_{column.removeprefix('used_')}"
             setattr(sample, column, getattr(sample, column) + amounts[counted])
     return samples
 

@@ -45,10 +45,13 @@ def start(
     *,
     at_once: int = 1,
     accepted: Collection[App] = (),
+    may_lose_data: Collection[str] = (),
     reason: str = "",
     key: str = "",
 ) -> Rollout:
     """Store a rollout, and wake a worker. `accepted` are the apps that may go below their minimums.
+
+    `may_lose_data` names the apps whose pods may be evicted though they have an emptyDir, or no controller.
 
     The same request while the first is unfinished, or with the same `key` at any time, returns the first.
     """
@@ -70,7 +73,7 @@ def start(
         RolloutNode.objects.bulk_create(
             (RolloutNode(rollout=rollout, node=node, name=node.name, zone=node.zone) for node in nodes), batch_size=500
         )
-        _accept(actor, rollout, accepted)
+        _accept(actor, rollout, accepted, may_lose_data)
     return rollout
 
 
@@ -86,12 +89,18 @@ def pause(actor: Actor, rollout: Rollout, reason: str = "") -> None:
         _wake(rollout)
 
 
-def resume(actor: Actor, rollout: Rollout, accepted: Collection[App] = (), reason: str = "") -> None:
+def resume(
+    actor: Actor,
+    rollout: Rollout,
+    accepted: Collection[App] = (),
+    reason: str = "",
+    may_lose_data: Collection[str] = (),
+) -> None:
     """Go on, trying the failed nodes again. It also accepts more apps' downtime, of a running rollout too."""
     with audit.acting(actor):
         _require_going(actor, rollout)
         require_released()
-        _accept(actor, rollout, accepted, reason)
+        _accept(actor, rollout, accepted, may_lose_data, reason)
         if rollout.state == State.PAUSED:
             if stuck := rollout.operation.children.filter(state=Operation.State.NEEDS_ATTENTION).first():
                 raise Conflict(f"{stuck.node or stuck} still needs attention. {stuck.error} See to it, or skip it.")
@@ -103,13 +112,15 @@ def resume(actor: Actor, rollout: Rollout, accepted: Collection[App] = (), reaso
         _wake(rollout)
 
 
-def accept(actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = "") -> None:
+def accept(
+    actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = "", may_lose_data: Collection[str] = ()
+) -> None:
     """Accept more apps' downtime. A rollout that is paused stays so."""
-    if not apps:
+    if not (apps or may_lose_data):
         raise Refused("No app is ticked, so nothing was accepted.")
     with audit.acting(actor):
         _require_going(actor, rollout)
-        _accept(actor, rollout, apps, reason)
+        _accept(actor, rollout, apps, may_lose_data, reason)
         _wake(rollout)
 
 
@@ -180,7 +191,7 @@ def _draft(
 
 
 def _require_possible(cluster: Cluster, action: str, nodes: Sequence[Node]) -> None:
-    if found := list(obstacles(action, nodes).values()):
+    if found := list(obstacles(cluster, action, nodes).values()):
         more = f" So it is with {counted(len(found) - 5, 'more node')}." if len(found) > 5 else ""
         raise Conflict(f"{' '.join(found[:5])}{more} Nothing was begun.")
     if refusal := why_not_start(cluster, action):
@@ -198,13 +209,18 @@ def _require_going(actor: Actor, rollout: Rollout) -> None:
         )
 
 
-def _accept(actor: Actor, rollout: Rollout, apps: Collection[App], reason: str = "") -> None:
+def _accept(
+    actor: Actor, rollout: Rollout, apps: Collection[App], may_lose_data: Collection[str], reason: str = ""
+) -> None:
     if strangers := [str(app) for app in apps if app.cluster_id != rollout.cluster_id]:
         raise Refused(f"{some_of(strangers)} is no app of {rollout.cluster}.")
     if new := set(apps) - set(rollout.accepted.all()):
         rollout.accepted.add(*new)
         names = ", ".join(sorted(map(str, new)))
         audit.record(actor, "accept downtime", rollout, ". ".join(filter(None, [names, reason])))
+    if losing := sorted({clean(name) for name in may_lose_data} - set(rollout.may_lose_data)):
+        changes.update(rollout, may_lose_data=[*rollout.may_lose_data, *losing])
+        audit.record(actor, "accept data loss", rollout, ". ".join(filter(None, [", ".join(losing), reason])))
 
 
 def _wake(rollout: Rollout) -> None:

@@ -11,14 +11,16 @@ from django.utils import timezone
 
 from console.errors import Conflict
 from console.history import audit
-from console.maintenance.agent_changes import CONNECTED
+from console.maintenance.actions import no_contact
 from console.models.nodes import Node
 from console.models.operations import Operation, Step
 from console.models.rollouts import Rollout, RolloutNode
 from console.operations import lifecycle
 from console.operations.turns import Turn
 from console.rollouts import members
-from console.rollouts.conditions import Hindrance, app_hindrance, changing_apps, obstacles
+from console.rollouts.conditions import Hindrance, app_hindrance, changing_apps, held_nodes, obstacle
+from console.schedulers.nodes import CONNECTED
+from console.schedulers.registry import scheduler_of
 from console.workloads.budgets import Budgets
 from console.workloads.derivation import refresh_apps
 
@@ -59,14 +61,17 @@ def _admit_among(
 ) -> tuple[int, dict[str, Hindrance]]:
     """Those that cannot begin are sifted out first, so that the transaction stays short however many they are."""
     waiting = list(rollout.members.filter(pk__in=pks).select_related("node").order_by("pk"))
-    budgets = Budgets(rollout.cluster, [each.node_id for each in waiting if each.node_id], rollout.created_at)
-    judge = _Judge(rollout, budgets)
+    node_pks = [each.node_id for each in waiting if each.node_id]
+    floors = dict.fromkeys(rollout.accepted.values_list("pk", flat=True), 0)
+    budgets = scheduler_of(rollout.cluster).nodes.budgets(rollout.cluster, node_pks, rollout.created_at, floors=floors)
+    held = held_nodes(rollout, node_pks)
+    judge = _Judge(rollout, budgets, held)
     hindered = {member: hindrance for member in waiting if (hindrance := judge.hindrance(member))}
     begun = 0
     with turn.writing():
         if not Rollout.objects.filter(pk=rollout.pk, state=Rollout.State.RUNNING).exists():
             return 0, {}
-        judge = _Judge(rollout, budgets)
+        judge = _Judge(rollout, budgets, held)
         still_waiting = set(rollout.members.filter(state=State.WAITING).values_list("pk", flat=True))
         for member in (each for each in waiting if each.pk in still_waiting):
             if member.node is None or member.node.gone_at:
@@ -92,21 +97,32 @@ def _admit_among(
 class _Judge:
     """Says why a node cannot begin, as things stood when the judge was made."""
 
-    def __init__(self, rollout: Rollout, budgets: Budgets) -> None:
-        self._action, self._budgets = rollout.action, budgets
+    def __init__(self, rollout: Rollout, budgets: Budgets, held: dict[int, Hindrance]) -> None:
+        self._cluster, self._action, self._budgets, self._held = rollout.cluster, rollout.action, budgets, held
         self._accepted = set(rollout.accepted.values_list("pk", flat=True))
         self._changing = changing_apps(rollout.cluster)
         self.leaving = budgets.leaving_nodes()
+        self._open: set[int] = set()
+        if scheduler_of(rollout.cluster).nodes.evicts:
+            self._open.update(
+                self._cluster.nodes.filter(agent_state="active", gone_at=None).values_list("pk", flat=True)
+            )
 
     def hindrance(self, member: RolloutNode) -> Hindrance | None:
         node = member.node
         if node is None or node.gone_at:
             return None
-        if obstacle := obstacles(self._action, [node]).get(node.pk):
-            return Hindrance(obstacle, is_lasting=True)
+        if why := obstacle(self._cluster, self._action, node):
+            return Hindrance(why, is_lasting=True)
         if member.action_done:  # it is only put back, which costs its apps nothing
             return None
-        return app_hindrance(self._budgets.losses([node.pk], self.leaving, self._accepted), self._changing)
+        losses = self._budgets.losses([node.pk], self.leaving, self._accepted)
+        if hindrance := self._held.get(node.pk) or app_hindrance(losses, self._changing):
+            return hindrance
+        # Drains that wait for replacements would wait for each other.
+        if self.leaving and self._open - self.leaving == {node.pk}:
+            return Hindrance(f"It is the only node left that takes new {self._cluster.words.tasks}.")
+        return None
 
 
 def _begin(rollout: Rollout, member: RolloutNode, node: Node) -> Hindrance | None:
@@ -129,7 +145,7 @@ def _begin(rollout: Rollout, member: RolloutNode, node: Node) -> Hindrance | Non
         },
     )
     if not draft.params["agents"]:
-        return Hindrance(f"Mesos has no contact with {node}.", is_lasting=True)
+        return Hindrance(f"{no_contact(rollout.cluster, node)}.", is_lasting=True)
     try:
         operation = lifecycle.join_or_store(audit.SYSTEM, draft)
     except Conflict as held:

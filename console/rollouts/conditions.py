@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from console.maintenance.agent_changes import CONNECTED
+from console.maintenance.actions import no_contact
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.nodes import Node
@@ -12,6 +12,8 @@ from console.models.rollouts import Rollout
 from console.models.sources import Source
 from console.operations import lifecycle
 from console.rollouts.hooks import has_hook
+from console.schedulers.nodes import CONNECTED
+from console.schedulers.registry import scheduler_of
 from console.workloads.budgets import Loss
 
 
@@ -57,9 +59,22 @@ def unrest(cluster: Cluster) -> str:
     return ""
 
 
-def obstacles(action: str, nodes: Sequence[Node]) -> dict[int, str]:
-    """Why some of these nodes cannot take part, by their rows. It makes no query."""
-    return {node.pk: why for node in nodes if (why := _obstacle(action, node))}
+def obstacles(cluster: Cluster, action: str, nodes: Sequence[Node]) -> dict[int, str]:
+    """Why some of these nodes cannot take part, by their rows."""
+    barred = scheduler_of(cluster).nodes.barred(cluster, [node.pk for node in nodes])
+    found = ((node, obstacle(cluster, action, node) or barred.get(node.pk)) for node in nodes)
+    return {node.pk: why for node, why in found if why}
+
+
+def held_nodes(rollout: Rollout, node_pks: Collection[int]) -> dict[int, Hindrance]:
+    """Those that cannot be drained however many instances their apps have."""
+    steps = scheduler_of(rollout.cluster).nodes
+    found: dict[int, Hindrance] = {}
+    for risk in steps.tasks_at_risk(rollout.cluster, node_pks):
+        if risk.app not in rollout.may_lose_data:
+            hindrance = Hindrance(risk.warning, True, "Accept the loss of that data, when you resume the rollout.")
+            found |= {task.node_id or 0: hindrance for task in risk.tasks}
+    return found | {pk: Hindrance(why, True) for pk, why in steps.barred(rollout.cluster, node_pks).items()}
 
 
 def changing_apps(cluster: Cluster) -> set[int]:
@@ -81,13 +96,14 @@ def app_hindrance(losses: Sequence[Loss], changing: Collection[int]) -> Hindranc
     return None
 
 
-def _obstacle(action: str, node: Node) -> str:
+def obstacle(cluster: Cluster, action: str, node: Node) -> str:
+    """It makes no query."""
     if node.gone_at:
         return f"{node} has been {node.condition}."
     if not node.agent_state:
-        return f"{node} has no Mesos agent."
+        return cluster.words.say("{} has no Mesos agent.").format(node)
     if node.agent_state not in CONNECTED:
-        return f"Mesos has no contact with {node}."
+        return f"{no_contact(cluster, node)}."
     if action == Rollout.Action.REBOOT and node.server_id is None:
         return f"{node} has no server to reboot."
     if action == Rollout.Action.REBOOT and node.match_doubt:

@@ -51,8 +51,8 @@ def left_out(rollout: Rollout) -> list[RolloutNode]:
 
 def left_out_warning(rollout: Rollout) -> str:
     if names := [member.name for member in left_out(rollout)]:
-        which = "it" if len(names) == 1 else "each"
-        return f"Still out of service: {some_of(names, 50)}. Reactivate {which} when it is fit."
+        which, verb = "it" if len(names) == 1 else "each", rollout.cluster.words.say("Reactivate")
+        return f"Still out of service: {some_of(names, 50)}. {verb} {which} when it is fit."
     return ""
 
 

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
-from console.maintenance.agent_changes import CONNECTED, Deactivate, Drain, mesos_client
+from django.utils import timezone
+
+from console.maintenance.actions import no_contact
 from console.mirror import schedule
 from console.models.apps import App
 from console.models.nodes import Node
@@ -14,14 +17,15 @@ from console.operations import lifecycle
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, Withdrawn
 from console.operations.watching import cluster_of, require_recent
 from console.rollouts.balancer_steps import JoinBalancers, LeaveBalancers
-from console.rollouts.conditions import app_hindrance, changing_apps, stale_source, unrest
+from console.rollouts.conditions import app_hindrance, changing_apps, held_nodes, stale_source, unrest
 from console.rollouts.hooks import CallHook
-from console.rollouts.progress import CHECK, DEACTIVATE, DRAIN, STAND_BACK, Baseline, Progress
+from console.rollouts.progress import CHECK, REACTIVATE, STAND_BACK, Baseline, Progress
 from console.rollouts.return_steps import AwaitApps, AwaitReady, PutBack, node_of
+from console.schedulers.nodes import CONNECTED, DEACTIVATE, DRAIN, DrainTerms
+from console.schedulers.registry import scheduler_of
 from console.servers.power import RebootServer
-from console.workloads.budgets import Budgets, Loss
+from console.workloads.budgets import Loss
 from console.workloads.derivation import refresh_apps
-from providers.mesos import operator
 
 
 class _NotNow(Exception):
@@ -38,8 +42,13 @@ def work_on_node(turn: Turn) -> str:
             return work.in_order()
         except _NotNow as why:
             reason = str(why)
-            turn.steps[:] = [step for step in turn.steps if step.state != "running"]
+            turn.steps[:] = [step for step in turn.steps if step.state != "running" or step.sent_at]
+            for step in turn.steps:
+                if step.state == "running":
+                    step.state, step.note, step.finished_at = "done", "It was stopped halfway.", timezone.now()
             turn.step(STAND_BACK, "Stand back", lambda step: reason)
+        except Failed as failure:
+            raise Failed(f"{failure} {work.undo_failed_drain()}".strip()) from None
     said = [turn.stored_step(STAND_BACK).note]
     if work.progress.has_taken_out:
         said.append(turn.perform(PutBack(turn, work.baseline.in_service)))
@@ -51,6 +60,7 @@ class _Work:
     def __init__(self, turn: Turn, member: RolloutNode) -> None:
         self.turn, self.member, self.rollout = turn, member, member.rollout
         self.cluster, self.progress = cluster_of(turn), Progress(turn.steps)
+        self.steps = scheduler_of(self.cluster).nodes
 
     @property
     def baseline(self) -> Baseline:
@@ -66,34 +76,71 @@ class _Work:
         if not self.member.action_done:
             if has_balancers and not self.progress.has_sent_drain:
                 for agent_id in in_service:
-                    self._perform(DEACTIVATE, Deactivate(turn, agent_id))
+                    change = self.steps.deactivate(turn, agent_id)
+                    change.key = f"{DEACTIVATE} {agent_id}"
+                    turn.perform(change)
                 turn.perform(LeaveBalancers(turn, self._require_running))
             for agent_id in turn.params["agents"]:
-                self._perform(DRAIN, Drain(turn, agent_id, guard=self._before_drain))
+                try:
+                    self.steps.drain(turn, agent_id, self._terms(agent_id))
+                finally:
+                    self._leave_others_cordons()
             if action == Rollout.Action.REBOOT:
                 said.append(turn.perform(RebootServer(turn, guard=self._before_action)))
             elif action == Rollout.Action.HOOK:
                 said.append(turn.perform(CallHook(turn, guard=self._before_action)))
         if action != Rollout.Action.DRAIN:
             turn.perform(AwaitReady(turn, self.baseline))
-        said.append(turn.perform(PutBack(turn, in_service)))
+        said.append(turn.perform(PutBack(turn, self.baseline.in_service)))
         said.append(turn.perform(AwaitApps(turn, self.rollout, self.baseline, self._excused)))
         if has_balancers:
             turn.perform(JoinBalancers(turn))
         if self.progress.has_missed_host:
             raise Failed(
-                f"The cloud rebooted {turn.operation.source}, but the agent of {self.member} never restarted. Check "
-                f"that this is its server. {' '.join(said[1:])}"
+                f"The cloud rebooted {turn.operation.source}, but the {self.cluster.words.agent} of {self.member} "
+                f"never restarted. Check that this is its server. {' '.join(said[1:])}"
             )
         return " ".join(said)
+
+    def undo_failed_drain(self) -> str:
+        """Put back a node that was only partly emptied, if nothing else was done to it and it is still in contact."""
+        turn, progress, member = self.turn, self.progress, self.member
+        untouched = not (progress.has_sent_action or member.action_done or member.left_out)
+        if not (self.steps.evicts and untouched and progress.has_taken_out):
+            return ""
+        if not turn.has_begun(REACTIVATE) and node_of(turn).agent_state not in CONNECTED:
+            return ""
+        said = turn.perform(PutBack(turn, self.baseline.in_service))
+        schedule.request_sync(self.cluster)
+        return said
+
+    def _terms(self, agent_id: str) -> DrainTerms:
+        return DrainTerms(
+            self._before_drain,
+            f"{DRAIN} {agent_id}",
+            floors=self._floors,
+            may_lose=lambda task: task.app in self.rollout.may_lose_data,
+            settled_since=self.rollout.created_at,
+            go_on=self._require_running,
+        )
+
+    @cached_property
+    def _floors(self) -> dict[int, int]:
+        return dict.fromkeys(self.rollout.accepted.values_list("pk", flat=True), 0)
+
+    def _leave_others_cordons(self) -> None:
+        """Somebody may have taken the node out between the check and the drain, for reasons of their own."""
+        baseline = self.baseline
+        if not self.member.left_out and (theirs := set(self.progress.found_out) & set(baseline.in_service)):
+            baseline.in_service = [each for each in baseline.in_service if each not in theirs]
+            baseline.store(self.turn.stored_step(CHECK))
 
     def look_before(self, step: Step) -> str:
         """Store the `Baseline` in the step, once the node's apps are known to spare it."""
         losses = [] if self.member.action_done else self._require_spared(step)
-        client, agent_ids = mesos_client(self.turn), self.turn.params["agents"]
-        agents = [operator.read_agent(client, agent_id) for agent_id in agent_ids]
+        agents = [self.steps.look(self.turn, agent_id) for agent_id in self.turn.params["agents"]]
         if any(agent is None or agent.state not in CONNECTED for agent in agents):
-            raise Failed(f"Mesos has no contact with {self.member}, which was left alone.")
+            raise Failed(f"{no_contact(self.cluster, self.member)}, which was left alone.")
         in_service = [each.agent_id for each in agents if each and (each.state == "active" or self.member.left_out)]
         baseline = self._earlier_baseline() or Baseline([], {}, {}, [])
         baseline.in_service = in_service
@@ -104,10 +151,6 @@ class _Work:
         if accepted := [str(loss) for loss in losses if loss.below_minimum]:
             return f"{' '.join(accepted[:5])} That downtime was accepted."
         return "No app would go below its minimum."
-
-    def _perform(self, name: str, change: Deactivate | Drain) -> None:
-        change.key = f"{name} {change.agent_id}"
-        self.turn.perform(change)
 
     def _earlier_baseline(self) -> Baseline | None:
         """Another try answers for the apps that the last one disturbed, though they have left the node."""
@@ -125,7 +168,7 @@ class _Work:
         for loss in losses:
             app = loss.app
             if app.pk in known or (app.state == App.State.OK and not app.short_since):
-                baseline.had[app.pk], baseline.here[app.pk] = known.get(app.pk, loss.before), loss.ending
+                baseline.had[app.pk], baseline.here[app.pk] = known.get(app.pk, loss.before), loss.ending + loss.later
                 names.append(app.name)
         serving = self.cluster.routes.filter(app__in=names, state=Route.State.SERVING, gone_at=None)
         baseline.routes = sorted({*baseline.routes, *serving.values_list("pk", flat=True)})
@@ -155,10 +198,10 @@ class _Work:
         require_recent(self.cluster, step)
         refresh_apps(self.cluster)
         node = node_of(self.turn)
-        budgets = Budgets(self.cluster, [node.pk], self.rollout.created_at)
-        accepted = set(self.rollout.accepted.values_list("pk", flat=True))
-        losses = budgets.losses([node.pk], budgets.leaving_nodes(besides=[self.turn.operation.pk]), accepted)
-        if hindrance := app_hindrance(losses, changing_apps(self.cluster)):
+        budgets = self.steps.budgets(self.cluster, [node.pk], self.rollout.created_at, floors=self._floors)
+        losses = budgets.losses([node.pk], budgets.leaving_nodes(besides=[self.turn.operation.pk]), self._floors)
+        held = held_nodes(self.rollout, [node.pk]).get(node.pk)
+        if hindrance := held or app_hindrance(losses, changing_apps(self.cluster)):
             raise _NotNow(hindrance.why)
         return losses
 
@@ -180,13 +223,9 @@ class _Work:
         if node.agents.filter(gone_at=None, state__in=CONNECTED).exclude(agent_id__in=agent_ids).exists():
             raise Failed(f"{node} has joined Mesos under a new agent id, and may be running tasks.")
         for agent_id in agent_ids:
-            agent = operator.read_agent(mesos_client(self.turn), agent_id)
-            if agent and agent.state == "awaited":
-                raise Wait("Mesos has a new leader, which has not heard from the agent yet.")
-            if agent is None or agent.state != "drained":
-                raise Failed(f"Mesos no longer has {node} as drained, so it may be running tasks.")
+            agent = self.steps.require_drained(self.turn, agent_id)
             if self.rollout.action == Rollout.Action.REBOOT:
-                baseline.registered[agent_id] = agent.reregistered_at
+                baseline.registered[agent_id] = agent.boot
         baseline.store(self.turn.stored_step(CHECK))
 
 

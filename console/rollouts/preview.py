@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from console.maintenance.local_data import DataAtRisk, data_at_risk
+from console.maintenance.local_data import DataAtRisk, volumes_at_risk
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.local_volumes import LocalVolume
@@ -13,7 +13,9 @@ from console.models.operations import Operation
 from console.models.rollouts import Rollout
 from console.rollouts import actions
 from console.rollouts.conditions import obstacles, why_not_start
-from console.workloads.budgets import Budgets, Loss
+from console.schedulers.nodes import TasksAtRisk
+from console.schedulers.registry import scheduler_of
+from console.workloads.budgets import Loss
 
 _WORK = {
     Rollout.Action.DRAIN: "drained",
@@ -48,6 +50,8 @@ class Preview:
     local_data: list[DataAtRisk]
     refusal: str
     """Why it cannot start now, whichever nodes are chosen."""
+    losing_data: list[TasksAtRisk]
+    """It stops at their nodes until a person accepts that."""
 
     @property
     def nodes(self) -> list[Node]:
@@ -65,14 +69,16 @@ class Preview:
     def effect(self) -> str:
         return (
             f"Once its apps can spare it, each node is taken out of its balancers, {_WORK[Rollout.Action(self.action)]}"
-            ", and reactivated. Its turn ends when its apps are well again. It works in one zone at a time."
+            f", and {self.cluster.words.say('reactivated')}. Its turn ends when its apps are well again. "
+            f"It works in one zone at a time.{self.cluster.words.own('effect', 'rollout', '')}"
         )
 
 
 def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) -> Preview:
     """Load each node's cluster with it. An app that needs consent is taken to have it when counting nodes at once."""
     actions.require_valid(action, nodes)
-    cluster, why_not = nodes[0].cluster, obstacles(action, nodes)
+    cluster = nodes[0].cluster
+    steps, why_not = scheduler_of(cluster).nodes, obstacles(cluster, action, nodes)
     able = [node for node in nodes if node.pk not in why_not]
     able.sort(key=lambda node: (not node.zone, node.zone, node.name))
     by_zone = defaultdict(list)
@@ -80,10 +86,10 @@ def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) 
         by_zone[node.zone].append(node)
     zones = [Zone(name, own) for name, own in by_zone.items()]
     chosen = {node.pk for node in able}
-    budgets = Budgets(cluster, chosen)
+    budgets = steps.budgets(cluster, chosen, floors={app.pk: 0 for app in accepted})
     placements, leaving = budgets.placements(), budgets.leaving_nodes()
-    losses = _worst_losses(placements, chosen, leaving, accepted)
-    _count_at_once(zones, placements, [loss for loss in losses if not (loss.accepted or loss.is_lasting)])
+    losses = [*map(budgets.paced, _worst_losses(placements, chosen, leaving, accepted))]
+    _count_at_once(zones, placements, [loss for loss in losses if not (loss.accepted or loss.is_lasting)], steps.evicts)
     with_data = set(LocalVolume.objects.filter(cluster=cluster, gone_at=None).values_list("node", flat=True))
     return Preview(
         action,
@@ -92,18 +98,29 @@ def preview(action: str, nodes: Sequence[Node], accepted: Collection[App] = ()) 
         obstacles=[(node, why_not[node.pk]) for node in nodes if node.pk in why_not],
         needs_consent=[loss for loss in losses if loss.is_lasting],
         short_now=[loss for loss in losses if loss.below_minimum and not loss.is_lasting],
-        local_data=data_at_risk(Operation.Kind.DRAIN, [node for node in able if node.pk in with_data]),
+        local_data=volumes_at_risk(Operation.Kind.DRAIN, [node for node in able if node.pk in with_data]),
         refusal=why_not_start(cluster, action),
+        losing_data=steps.tasks_at_risk(cluster, chosen),
     )
 
 
 def in_the_way(rollout: Rollout) -> list[Loss]:
     """The apps that cannot spare some node that a rollout has yet to take, and whose downtime is not accepted."""
-    to_come = rollout.members.filter(state__in=("waiting", "failed")).exclude(node=None)
-    chosen = set(to_come.values_list("node", flat=True))
-    budgets = Budgets(rollout.cluster, chosen)
-    losses = _worst_losses(budgets.placements(), chosen, set(), rollout.accepted.all())
+    chosen = _to_come(rollout)
+    budgets = scheduler_of(rollout.cluster).nodes.budgets(rollout.cluster, chosen)
+    losses = map(budgets.paced, _worst_losses(budgets.placements(), chosen, set(), rollout.accepted.all()))
     return sorted((loss for loss in losses if loss.forbids), key=lambda loss: not loss.is_lasting)
+
+
+def data_in_the_way(rollout: Rollout) -> list[TasksAtRisk]:
+    """What the nodes that a rollout has yet to take would lose, and nobody has accepted."""
+    found = scheduler_of(rollout.cluster).nodes.tasks_at_risk(rollout.cluster, _to_come(rollout))
+    return [each for each in found if each.app not in rollout.may_lose_data]
+
+
+def _to_come(rollout: Rollout) -> set[int]:
+    members = rollout.members.filter(state__in=("waiting", "failed")).exclude(node=None)
+    return set(members.values_list("node", flat=True))
 
 
 def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], accepted: Iterable[App]) -> list[Loss]:
@@ -123,7 +140,7 @@ def _worst_losses(placements: _Placements, chosen: set[int], leaving: set[int], 
     return sorted(found, key=lambda loss: (loss.app.name, loss.app.pk))
 
 
-def _count_at_once(zones: Sequence[Zone], placements: _Placements, losses: Sequence[Loss]) -> None:
+def _count_at_once(zones: Sequence[Zone], placements: _Placements, losses: Sequence[Loss], evicts: bool) -> None:
     """Take each zone's nodes in order, passing over those that an app cannot spare as well."""
     counts, held = [placements[loss.app] for loss in losses], defaultdict(list)
     for index, by_node in enumerate(counts):
@@ -133,7 +150,8 @@ def _count_at_once(zones: Sequence[Zone], placements: _Placements, losses: Seque
     for zone in zones:
         spare, refusals = spare_at_first.copy(), Counter[int]()
         for node in zone.nodes:
-            short = next((index for index in held[node.pk] if counts[index][node.pk] > spare[index]), None)
+            needs = {index: 1 if evicts else counts[index][node.pk] for index in held[node.pk]}
+            short = next((index for index, count in needs.items() if count > spare[index]), None)
             if short is not None:
                 refusals[short] += 1
                 continue

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import msgspec
 
 from console.models.operations import Step
+from console.schedulers.nodes import DEACTIVATE, DRAIN
 
-CHECK, DEACTIVATE, DRAIN, READY, REACTIVATE, STAND_BACK = "check", "deactivate", "drain", "ready", "reactivate", "stand"
+CHECK, READY, REACTIVATE, STAND_BACK = "check", "ready", "reactivate", "stand"
 """The first words of the steps' keys."""
 NEVER_RESTARTED = "never restarted"
 _ACTIONS = ("reboot", "hook")
@@ -23,8 +24,8 @@ class Baseline(msgspec.Struct):
     here: dict[int, int]
     """How many of those were on this node."""
     routes: list[int]
-    registered: dict[str, float | None] = {}
-    """When each agent had last registered again, by Mesos's clock, as its server was about to be rebooted."""
+    registered: dict[str, float | str | None] = {}
+    """Each agent's `LiveAgent.boot` as its server was about to be rebooted."""
 
     def store(self, step: Step) -> None:
         step.reference = msgspec.json.encode(self).decode()
@@ -48,6 +49,15 @@ class Progress:
         """Whether a request may have taken an agent out of service that was in it."""
         in_service = baseline.in_service if (baseline := self.baseline) else []
         return any(step.sent_at and step.key.split()[1] in in_service for step in self._named(DEACTIVATE, DRAIN))
+
+    @property
+    def found_out(self) -> list[str]:
+        """The ids of the agents that somebody else had deactivated by the time that this came to do so."""
+        return [step.key.split()[1] for step in self._named(DEACTIVATE) if step.state == "done" and not step.sent_at]
+
+    @property
+    def has_sent_action(self) -> bool:
+        return any(step.sent_at for step in self._named(*_ACTIONS))
 
     @property
     def has_done_action(self) -> bool:

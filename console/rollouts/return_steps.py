@@ -6,7 +6,6 @@ from datetime import timedelta
 from django.conf import settings
 
 from console.findings.planned_work import BOOT_TIME
-from console.maintenance.agent_changes import CONNECTED, Reactivate, mesos_client
 from console.models.clusters import Cluster
 from console.models.mesos import Agent
 from console.models.nodes import Node
@@ -23,15 +22,12 @@ from console.operations.watching import (
 )
 from console.rollouts.progress import NEVER_RESTARTED, REACTIVATE, READY, Baseline
 from console.routes.inputs import open_tasks
-from console.words import counted, sentence
+from console.schedulers.nodes import CONNECTED, SECONDS_TO_NOTICE, LiveAgent
+from console.schedulers.registry import scheduler_of
+from console.words import counted
 from console.workloads.derivation import refresh_apps
 from console.workloads.wellness import unwell
-from providers.errors import ProviderError
-from providers.mesos import operator, records
-from providers.mesos.agent import count_tasks
 
-# A host may take a minute to shut down, and Mesos 75 s more to drop an agent that never closed its connection.
-_SECONDS_TO_NOTICE = 150
 _LOOK_AT_HOST = (
     "Look at the host, and at its server's console log. If it is lost, skip it in the rollout and recover it."
 )
@@ -55,7 +51,7 @@ def _require_ready(turn: Turn, step: Step) -> None:
 
 
 class AwaitReady(RemoteChange):
-    """Mesos lists a drained agent alike whether or not it is connected, so being listed is not enough."""
+    """A scheduler takes a while to miss a host, so that it lists the agent is not enough."""
 
     key, label = READY, "Wait until it is ready"
     must_happen = True
@@ -63,40 +59,36 @@ class AwaitReady(RemoteChange):
 
     def __init__(self, turn: Turn, baseline: Baseline) -> None:
         self._turn, self._registered = turn, baseline.registered
+        self._steps, self._say = scheduler_of(cluster_of(turn)).nodes, cluster_of(turn).words.say
 
     def prepare(self, step: Step) -> str:
-        turn, client = self._turn, mesos_client(self._turn)
+        turn = self._turn
         former = turn.params["agents"]
         mirrored = node_of(turn).agents.filter(gone_at=None, state__in=CONNECTED).values_list("agent_id", flat=True)
-        found = (operator.read_agent(client, agent_id) for agent_id in dict.fromkeys([*former, *mirrored]))
+        found = (self._steps.look(turn, agent_id) for agent_id in dict.fromkeys([*former, *mirrored]))
         listed = [agent for agent in found if agent and agent.state in CONNECTED]
         doubts = [doubt for agent in listed if agent.agent_id in former and (doubt := self._doubt(agent, step))]
         if len(listed) - len(doubts) < len(former):
             ask_for_sync(cluster_of(turn), step, REST_PER_SYNC)  # only a sync finds it under a new id
-            raise Wait(doubts[0] if doubts else "Its agent is not back in contact with Mesos yet.", _LOOK_AT_HOST)
+            absent = self._say("Its agent is not back in contact with Mesos yet.")
+            raise Wait(doubts[0] if doubts else absent, _LOOK_AT_HOST)
         _require_ready(turn, step)
         if any(agent.agent_id not in former for agent in listed):
             return "It is back, under a new agent id."
         if any(map(self._has_yet_to_restart, listed)):
             step.reference = NEVER_RESTARTED
-            return "Its agent is up, but never restarted."
-        return "Its agent is up."
+            return self._say("Its agent is up, but never restarted.")
+        return self._say("Its agent is up.")
 
-    def _has_yet_to_restart(self, agent: records.Agent) -> bool:
-        return agent.agent_id in self._registered and self._registered[agent.agent_id] == agent.reregistered_at
+    def _has_yet_to_restart(self, agent: LiveAgent) -> bool:
+        return agent.agent_id in self._registered and self._registered[agent.agent_id] == agent.boot
 
-    def _doubt(self, agent: records.Agent, step: Step) -> str:
-        """Why a listed agent may not be back, or blank. Where we cannot reach agents, Mesos must have lost none."""
-        client, waited = mesos_client(self._turn), since(step.started_at)
-        if self._has_yet_to_restart(agent) and waited < _SECONDS_TO_NOTICE:
-            return "Its agent has not registered with Mesos since the reboot."
-        try:
-            count_tasks(client.connection, agent)
-        except ProviderError as error:
-            lost = operator.count_disconnected(client)
-            if lost or (lost is None and waited < _SECONDS_TO_NOTICE):
-                return f"Its agent does not answer yet. {sentence(error)}"
-        return ""
+    def _doubt(self, agent: LiveAgent, step: Step) -> str:
+        """Why a listed agent may not be back, or blank."""
+        waited = since(step.started_at)
+        if self._has_yet_to_restart(agent) and waited < SECONDS_TO_NOTICE:
+            return self._say("Its agent has not registered with Mesos since the reboot.")
+        return self._steps.why_not_back(self._turn, agent.agent_id, waited)
 
 
 class PutBack(RemoteChange):
@@ -107,20 +99,21 @@ class PutBack(RemoteChange):
 
     def __init__(self, turn: Turn, agent_ids: Sequence[str]) -> None:
         self._turn, self._agent_ids = turn, agent_ids
+        self._steps, self._say = scheduler_of(cluster_of(turn)).nodes, cluster_of(turn).words.say
         self._out: list[str] = []
 
     def prepare(self, step: Step) -> str | None:
-        turn, client = self._turn, mesos_client(self._turn)
+        turn = self._turn
         if not self._agent_ids:
-            return "It was out of service before, so it was not reactivated."
-        agents = {agent_id: operator.read_agent(client, agent_id) for agent_id in self._agent_ids}
+            return self._say("It was out of service before, so it was not reactivated.")
+        agents = {agent_id: self._steps.look(turn, agent_id) for agent_id in self._agent_ids}
         states = {agent_id: agent.state for agent_id, agent in agents.items() if agent}
         successors = (
             node_of(turn).agents.filter(gone_at=None, state="active").exclude(agent_id__in=turn.params["agents"])
         )
         if sum(state in CONNECTED for state in states.values()) + successors.count() < len(agents):
             ask_for_sync(cluster_of(turn), step, REST_PER_SYNC)
-            raise Wait("Mesos has no contact with its agent.", _LOOK_AT_HOST)
+            raise Wait(self._say("Mesos has no contact with its agent."), _LOOK_AT_HOST)
         if "draining" in states.values():
             raise Wait("It is being drained, and cannot be reactivated until that ends.", "See which tasks are left.")
         self._out = [agent_id for agent_id, state in states.items() if state in ("deactivated", "drained")]
@@ -128,7 +121,7 @@ class PutBack(RemoteChange):
 
     def send(self, step: Step) -> None:
         for agent_id in self._out:
-            Reactivate(self._turn, agent_id).send(step)
+            self._steps.reactivate(self._turn, agent_id).send(step)
 
     def confirm(self, step: Step) -> str | None:
         return self.prepare(step)
@@ -160,7 +153,7 @@ class AwaitApps(RemoteChange):
         if found := unwell(cluster, before.had, before.routes, settled_since=settled_since, excused=excused):
             ask_for_sync(cluster, step, REST_PER_SYNC)
             more = [f"{counted(len(found) - 3, 'more app')} not well."] * (len(found) > 3)
-            advice = (
+            advice = cluster.words.say(
                 "Each app's page says why its tasks do not start. To go on regardless, skip the node in the rollout."
             )
             raise WaitForSync(" ".join([*list(found.values())[:3], *more]), advice)

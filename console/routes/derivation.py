@@ -19,6 +19,7 @@ from console.models.nodes import Node
 from console.models.routes import Route, RoutingStatus
 from console.routes import storage
 from console.routes.clashes import refresh_clashes
+from console.routes.ingresses import refresh_ingresses
 from console.routes.inputs import OUT_OF_CONTACT, Input, open_tasks, read_inputs
 from providers.formats.traefik.derive import derive
 
@@ -45,6 +46,11 @@ def refresh_routes(cluster: Cluster, at_most: int | None = None) -> bool:
     if at_most is not None and (apps is None or len(apps) > at_most):
         return False
     try:
+        if not current.publishes_routes:
+            changed = refresh_ingresses(current, apps)
+            if version != reached:
+                _record(current, version=version, basis=basis, ready=True)
+            return changed
         if apps is None:
             _record(current, version=None, basis=basis)
             apps = set(open_tasks(current.pk).values_list("app", flat=True).distinct())
@@ -63,7 +69,7 @@ def refresh_routes(cluster: Cluster, at_most: int | None = None) -> bool:
 
 
 def _basis(cluster: Cluster) -> str:
-    return f"{release()} {cluster.route_settings}"
+    return " ".join([release(), str(cluster.route_settings), *sorted(cluster.unread_kinds)])
 
 
 def _check_basis(cluster: Cluster) -> None:

@@ -38,6 +38,8 @@ def traefik_document(cluster: Cluster, version: int, token: Token, by_traefik: b
 
 
 def task_targets(cluster: Cluster) -> list[TargetGroup]:
+    if not cluster.publishes_routes:
+        return []
     groups: dict[object, TargetGroup] = {}
     sources = cluster.route_settings.ip_sources
     inputs = read_inputs(open_tasks(cluster.pk).filter(state="TASK_RUNNING", labels__fast_icontains='"prometheus.'))

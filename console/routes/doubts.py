@@ -36,6 +36,8 @@ def contact_doubt(route: Route) -> str:
         which, result = "its only backend" if route.backend_count == 1 else "all its backends", "every request gets"
     else:
         which, result = f"{route.doubtful_count} of its {route.backend_count} backends", "some requests get"
+    if route.is_ingress:
+        return f"Kubernetes has lost contact with {hosts}, home to {which}, but its Service still sends requests there."
     return (
         f"Mesos has lost contact with {hosts}, home to {which}. Traefik is still told to send requests there: "
         f"if the host is down, {result} 502 or 504."
@@ -44,6 +46,8 @@ def contact_doubt(route: Route) -> str:
 
 def caveats(route: Route) -> list[str]:
     """What a request to a published route may meet instead of the app's answer, the likeliest first."""
+    if route.is_ingress:
+        return list(filter(None, [contact_doubt(route)]))
     found = [contact_doubt(route), *(_GATES.get(kind, "") for kind in route.middlewares)]
     if unchecked := sum(member.healthy is None for member in route.serving_members):
         some = f"{counted(unchecked, 'backend')} passed no"
@@ -64,7 +68,9 @@ def lost_hosts(routes: Sequence[Route]) -> dict[int, list[Node]]:
     tasks = Task.objects.filter(cluster__in={route.cluster_id for route in down}, app__in=among({r.app for r in down}))
     tasks = tasks.annotate(closed_at=Coalesce("ended_at", "gone_at"))
     last = {(cluster, app): at for cluster, app, at in tasks.values_list("cluster", "app").annotate(Max("closed_at"))}
-    lost = tasks.filter(Q(state__in=_LOST_STATES) | Q(gone_at__isnull=False), node__isnull=False)
+    # A pod on a dead node still counts as running.
+    held = Q(containers__isnull=False, ended_at=None)
+    lost = tasks.filter(Q(state__in=_LOST_STATES) | Q(gone_at__isnull=False) | held, node__isnull=False)
     lost = lost.filter(agent__state__in=OUT_OF_CONTACT).exclude(node__ready=Node.Ready.TRUE)
     keys: dict[tuple[int, str], set[int]] = defaultdict(set)
     for cluster, app, node, closed_at in lost.values_list("cluster", "app", "node", "closed_at"):

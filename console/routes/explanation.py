@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from console.models.mesos import Task
 from console.models.routes import Member, Route
+from console.routes import ingresses
 from console.routes.impact import routes_of_task
 from console.routes.inputs import read_inputs
+from console.words import some_of
 from providers.formats.traefik.derive import NOT_RUNNING, derive, label_warnings
 from providers.formats.traefik.problems import Problem
 from providers.formats.traefik.prometheus import TargetGroup, task_target
@@ -29,6 +31,8 @@ def explain(task: Task) -> Explanation:
         )
         for route in routes_of_task(task)
     ]
+    if not task.cluster.publishes_routes:
+        return Explanation(places, "" if any(member for _, member in places) else _why_no_ingress(task, bool(places)))
     inputs = read_inputs(Task.objects.filter(pk=task.pk, ended_at=None, gone_at=None))
     if not inputs:
         return Explanation([(route, None) for route, _ in places], NOT_RUNNING.sentence)
@@ -43,3 +47,13 @@ def explain(task: Task) -> Explanation:
         problem = derive([record], settings).not_routed.get(task.pk)
         sentence = problem.sentence if problem else "Its route is being brought up to date."
     return Explanation(places, sentence, tuple(warnings), target)
+
+
+def _why_no_ingress(task: Task, app_has_routes: bool) -> str:
+    if task.ended_at or task.gone_at:
+        return "The pod has ended."
+    if unread := [kind for kind in ingresses.KINDS if kind in task.cluster.unread_kinds]:
+        return f"It is unknown whether an Ingress leads to it, since Moorage cannot read {some_of(unread)}."
+    if app_has_routes:
+        return "No Service of an Ingress lists it." if task.address else "It has no address yet."
+    return "No Ingress leads to it. It may still get requests through a Service."

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import F, Q
 from django.db.models.lookups import Exact
 
 from console.models.clusters import Cluster
 from console.models.routes import Route
+from console.routes.ingresses import rule_of
 from providers.errors import ConfigError
 from providers.formats.traefik.matching import Request, read_request, unmet
 from providers.formats.traefik.records import Frontend, Matcher
@@ -49,11 +51,13 @@ def look_up(request: Request, cluster: Cluster | None = None) -> list[Match]:
     routes = Route.objects.filter(Q(hosts__contains=f" {request.host} ") | Q(hosts=""), gone_at=None).exclude(rule="")
     columns = ("pk", "cluster_id", "state", "priority", "hosts", "matchers", "entry_points")
     routes = routes.filter(cluster=cluster) if cluster else routes
-    rows = routes.order_by("-priority", Exact(F("backend_count"), 0), "pk").values_list(*columns)
+    rows = list(routes.order_by("-priority", Exact(F("backend_count"), 0), "pk").values_list("origin", *columns))
     winners: dict[int, int] = {}
     outranking: dict[int, int] = {}
-    verdicts: dict[int, tuple[bool, str, bool]] = {}
-    for pk, cluster_id, state, priority, hosts, matchers, entry_points in rows:
+    verdicts = _by_ingress(request, [row[1:] for row in rows if row[0] == Route.Origin.INGRESS])
+    for origin, pk, cluster_id, state, priority, hosts, matchers, entry_points in rows:
+        if origin == Route.Origin.INGRESS:
+            continue
         parts = tuple(Matcher(kind, tuple(values), name) for kind, values, name in matchers)
         if missed := unmet(Frontend("", parts, priority or 0, tuple(entry_points)), request):
             if "host" not in missed and (hosts or any(part.kind == "HostRegexp" for part in parts)):
@@ -75,3 +79,29 @@ def look_up(request: Request, cluster: Cluster | None = None) -> list[Match]:
     shown = sorted(verdicts, key=lambda pk: (not verdicts[pk][0], not verdicts[pk][2]))[:MOST_MATCHES]
     loaded = Route.objects.select_related("cluster").prefetch_related("shared_pool").in_bulk(shown)
     return [Match(loaded[pk], *verdicts[pk]) for pk in shown if pk in loaded]
+
+
+def _by_ingress(request: Request, rows: list[tuple[Any, ...]]) -> dict[int, tuple[bool, str, bool]]:
+    """Unlike Traefik's routes, an Ingress with no backend keeps its requests. Each class has its own controller."""
+    best: dict[tuple[object, ...], int] = {}
+    verdicts = {}
+    for pk, cluster_id, state, priority, _, matchers, classes in rows:
+        rule, controller = rule_of(matchers), (cluster_id, *classes)
+        if not rule.takes_host(request.host):
+            continue
+        if not rule.takes_path(request.path):
+            if rule.host:
+                verdicts[pk] = False, "The host matches, but not the path.", False
+            continue
+        is_first = controller not in best
+        if best.setdefault(controller, priority) > priority:
+            verdicts[pk] = False, "Its rule matches, but another matches more closely.", False
+        elif state == Route.State.UNKNOWN:
+            verdicts[pk] = False, "Its rule matches, but its backends are unknown.", True
+        elif state not in Route.PUBLISHED:
+            verdicts[pk] = False, "Its rule matches, but it has no ready backend.", True
+        elif is_first:
+            verdicts[pk] = True, "Its rule matches most closely.", True
+        else:
+            verdicts[pk] = True, "Its rule matches as closely as another, so the controller may choose either.", True
+    return verdicts

@@ -65,7 +65,7 @@ def snippets(cluster: Cluster, site: str, token: str = TOKEN) -> dict[str, str]:
             "job_name": f"{cluster.name}-{kind}",
             "http_sd_configs": [{"url": f"{base}/prometheus/?kind={kind}", "authorization": {**login}}],
         }
-        for kind in ("tasks", "nodes")
+        for kind in (("tasks", "nodes") if cluster.publishes_routes else ("nodes",))
     ]
     documents = {
         "traefik_3": {"providers": {"http": {"endpoint": f"{base}/traefik/?version=3", "headers": bearer}}},

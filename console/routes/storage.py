@@ -44,7 +44,7 @@ def store(cluster: Cluster, apps: set[str], inputs: Mapping[int, Input], derived
 
     Call it inside `changes.writing`, with all the open tasks of `apps`.
     """
-    rows = {(row.app, row.segment): row for row in cluster.routes.filter(app__in=apps)}
+    rows = {(row.app, row.segment): row for row in cluster.routes.filter(app__in=apps, origin=Route.Origin.LABELS)}
     shared_before = any(row.shared_pool_id for row in rows.values())
     pools = members.store_pools(cluster, derived.routes, inputs)
     out_of_contact = {pk for pk, each in inputs.items() if each.agent_state}

@@ -13,6 +13,7 @@ from console.needs import require_right
 from console.operations import lifecycle
 from console.rights import Actor, require
 from console.scaling import offers
+from console.schedulers.registry import scheduler_of
 from console.words import counted
 from console.workloads.derivation import refresh_apps, review_soon
 
@@ -21,7 +22,14 @@ MAX_COUNT = 100_000
 
 
 def scale(
-    actor: Actor, app: App, count: int, *, expected: int | None = None, reason: str = "", key: str = ""
+    actor: Actor,
+    app: App,
+    count: int,
+    *,
+    expected: int | None = None,
+    accept_data_loss: bool = False,
+    reason: str = "",
+    key: str = "",
 ) -> Operation:
     """Ask for `count` instances. With `expected`, nothing is sent if the app wants another number than that."""
     require_right(actor, Kind.SCALE, app)
@@ -31,7 +39,7 @@ def scale(
         # The same request, made again once the first has taken effect, expects another number.
         if (first := offers.holder(app)) and first.params.get("count") == count:
             draft.params["expected"] = first.params["expected"]
-        return _submit(actor, draft, app, key)
+        return _submit(actor, draft, app, key, accept_data_loss=accept_data_loss)
 
 
 def restart(actor: Actor, app: App, *, reason: str = "", key: str = "") -> Operation:
@@ -39,11 +47,11 @@ def restart(actor: Actor, app: App, *, reason: str = "", key: str = "") -> Opera
     return _submit(actor, _draft(Kind.RESTART, f"Restart {app}", app, reason), app, key)
 
 
-def kill(actor: Actor, task: Task, *, reason: str = "", key: str = "") -> Operation:
+def kill(actor: Actor, task: Task, *, accept_data_loss: bool = False, reason: str = "", key: str = "") -> Operation:
     require_right(actor, Kind.KILL, task)
-    app = offers.app_of(task)
-    draft = _draft(Kind.KILL, f"Kill {task}", app, reason, task_id=task.task_id, task_pk=task.pk)
-    return _submit(actor, draft, app, key, task)
+    app, title = offers.app_of(task), f"{task.cluster.words.kill.capitalize()} {task}"
+    draft = _draft(Kind.KILL, title, app, reason, task, task_id=task.task_id, task_pk=task.pk)
+    return _submit(actor, draft, app, key, task, accept_data_loss)
 
 
 def set_minimum(actor: Actor, app: App, minimum: int | None, *, reason: str = "") -> None:
@@ -81,16 +89,22 @@ def _setting(minimum: int | None) -> str:
     return "not set" if minimum is None else f"{minimum:,}"
 
 
-def _draft(kind: str, title: str, app: App, reason: str, **params: Any) -> Operation:
-    definition = app.definition()
-    params |= {"scheduler_id": app.scheduler_id, "is_pod": bool(definition and definition.is_pod)}
+def _draft(kind: str, title: str, app: App, reason: str, task: Task | None = None, **params: Any) -> Operation:
+    params |= {"scheduler_id": app.scheduler_id, **scheduler_of(app.cluster).apps.params(app, task)}
     return Operation(kind=kind, title=title, reason=reason, cluster=app.cluster, app=app, params=params)
 
 
-def _submit(actor: Actor, draft: Operation, app: App, key: str, task: Task | None = None) -> Operation:
+def _submit(
+    actor: Actor, draft: Operation, app: App, key: str, task: Task | None = None, accept_data_loss: bool = False
+) -> Operation:
     with audit.acting(actor):
         # A repeat is answered with the first operation, whatever that has changed by now.
         is_new = not (lifecycle.replayed(actor, key) or offers.holder(app))
-        if is_new and (why := offers.obstacle(draft.kind, app, task)):
-            raise Conflict(why)
+        if is_new:
+            if why := offers.obstacle(draft.kind, app, task):
+                raise Conflict(why)
+            offers.require_consent(offers.losses(app, task, draft.params.get("count")), accept_data_loss)
+        if accept_data_loss:
+            draft.params["consent"] = True
+            draft.title += ", accepting data loss"
         return lifecycle.submit(actor, draft, key)

@@ -19,7 +19,7 @@ BY_NUMBER = "number:"
 
 
 def find_app(text: str, cluster: str = "", *, first: QuerySet[App] | None = None) -> App:
-    """By its name in Mesos, by its scheduler's id with or without the first slash, or else as `number:N`.
+    """By its name, by its scheduler's id with or without the first slash, or else as `number:N`.
 
     Those in `first`, which may be gone, are looked at before the rest.
     """

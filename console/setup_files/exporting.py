@@ -14,6 +14,7 @@ from console.setup_files.accounts import exported_accounts
 from console.setup_files.channels import CHANNEL
 from console.setup_files.sources import BALANCER, CLOUD, CLUSTER, HOOK
 from console.setup_files.subjects import Secret, Values
+from console.sources.clusters.setup import settings_of_other_scheduler
 from providers.formats.setup_file.writing import escaped, write_setup_file
 
 # Moorage learns these from Nova's refusals, and a file that said null would make it forget.
@@ -54,7 +55,9 @@ def _cluster(cluster: Cluster) -> Values:
     balancers = [BALANCER.settings(balancer) for balancer in cluster.balancers.all()]
     balancers.sort(key=lambda each: (each["cloud"], each["balancer_id"], each["port"]))
     nested = {"hook": HOOK.settings(cluster), "balancers": balancers}
-    return CLUSTER.settings(cluster) | {name: value for name, value in nested.items() if value}
+    unused = settings_of_other_scheduler(cluster)
+    settings = {name: value for name, value in CLUSTER.settings(cluster).items() if name not in unused}
+    return settings | {name: value for name, value in nested.items() if value}
 
 
 def _channels(remarks: list[str]) -> list[Values]:

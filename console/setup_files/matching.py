@@ -46,7 +46,7 @@ class Entry:
     @property
     def lacks_its_file(self) -> bool:
         """Whether a settings file was meant to give some of its fields, so that nobody can say which are missing."""
-        return bool(self.doubted & {"config", "config_file", "files"})
+        return bool(self.doubted & {"config", "config_file", "files", "kubeconfig", "kubeconfig_file"})
 
     def answers_for(self, name: str) -> bool:
         """Whether a complaint about this field is news, and not the result of a mistake that has been named."""

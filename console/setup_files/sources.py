@@ -38,7 +38,9 @@ def _save_cloud(stored: Cloud | None, values: Values, actor: Actor) -> Cloud:
 
 def _cluster_settings(cluster: Cluster) -> Values:
     found = columns(cluster, clusters.EDITABLE) | {"cloud": cluster.cloud.name if cluster.cloud else None}
-    return found | secrets(unseal(cluster.credentials)) | secrets(unseal(cluster.marathon_credentials), "marathon_")
+    for prefix in ("", "marathon_", "kubernetes_"):
+        found |= secrets(unseal(getattr(cluster, f"{prefix}credentials")), prefix)
+    return found
 
 
 def _save_cluster(stored: Cluster | None, values: Values, actor: Actor) -> Cluster:
@@ -85,7 +87,8 @@ CLUSTER = Subject(
     ClusterBody,
     _cluster_settings,
     _save_cluster,
-    stand_ins={"endpoint": NOWHERE, "marathon_urls": NOWHERE, "username": "x", "marathon_username": "x"},
+    stand_ins=dict.fromkeys(("endpoint", "marathon_urls", "kubernetes_url"), NOWHERE)
+    | dict.fromkeys(("username", "marathon_username", "kubernetes_token"), "x"),
     is_previewed=True,
 )
 HOOK = Subject(

@@ -1,4 +1,4 @@
-"""Forgets a cluster or a cloud. Nothing changes in Mesos or in the cloud itself.
+"""Forgets a cluster or a cloud. Nothing changes in the scheduler or in the cloud itself.
 
 One short transaction takes the source out of sight and frees its name. Its rows, of which there may be a million,
 are then deleted in batches by whoever comes next, so that a crash loses nothing and other writers are not held up.
@@ -51,7 +51,9 @@ def remove_source(source: Source, confirmation: str, actor: Actor) -> None:
         if count := Operation.objects.filter(state__in=UNFINISHED, **{noun: stored}).count():
             raise Conflict(f"{stored} has {counted(count, 'unfinished operation')}. Let them end, or resolve them.")
         end_grants(all_grants().filter(**{noun: stored}), actor, f"The {noun} was removed.")
-        audit.record(actor, f"remove {noun}", stored, getattr(stored, "endpoint", getattr(stored, "auth_url", "")))
+        audit.record(
+            actor, f"remove {noun}", stored, getattr(stored, "scheduler_address", getattr(stored, "auth_url", ""))
+        )
         _cut_off(stored)
     for deleted in accumulate(_delete_rows(stored)):
         if deleted >= ROWS_AT_ONCE:

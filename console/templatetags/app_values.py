@@ -16,6 +16,7 @@ from console.models.routes import Route
 from console.reports.chain import apps_on
 from console.templatetags.values import link, state
 from console.tones import tone_of
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.workloads.causes import Cause
 
 register = template.Library()
@@ -55,14 +56,15 @@ def app_count(app: App) -> SafeString:
 
 
 @register.simple_tag
-def cause(reason: Cause) -> SafeString:
+def cause(reason: Cause, words: Vocabulary = USUAL_WORDS) -> SafeString:
     """A cause's sentences, with a link to where to look next: on its name if they have it, or else after them."""
     if reason.subject is None:
         return SafeString(escape(reason.text))
     before, name, after = reason.text.partition(f" {reason.subject} ")
     if name:
         return format_html("{} {} {}", before, link(reason.subject), after)
-    return format_html("{} {}.", reason.text, link(reason.subject, f"See the {reason.subject._meta.verbose_name}"))
+    label = words.say(f"See the {reason.subject._meta.verbose_name}")
+    return format_html("{} {}.", reason.text, link(reason.subject, label))
 
 
 @register.filter

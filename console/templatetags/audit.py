@@ -1,6 +1,7 @@
 """Puts an audit entry into words, for its list and its page."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from django import template
 
 from console.history.namesakes import Namesakes
 from console.history.subjects import tracked_models
+from console.models.clusters import Cluster, words_of
 from console.models.history import FAILED_SIGN_IN, AuditEntry
 from console.reports.action_sentences import EDITS, tell_action
 from console.reports.descriptions import label_of
@@ -38,9 +40,10 @@ class _Told:
 
 
 @register.filter
-def told(entry: AuditEntry, namesakes: Namesakes) -> _Told:
+@register.simple_tag
+def told(entry: AuditEntry, namesakes: Namesakes, clusters: Iterable[Cluster] = ()) -> _Told:
     person = namesakes.label(entry.actor, entry.at)
-    sentence, remark, operation = tell_action(entry, person)
+    sentence, remark, operation = tell_action(entry, person, words=words_of(entry.cluster_id, clusters))
     model = tracked_models().get(entry.kind)
     fields = {field.name: field for field in model._meta.concrete_fields} if model else {}
     values = [

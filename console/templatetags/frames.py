@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from console.config import logs
 from console.history.namesakes import Namesakes
 from console.models.base import Tracked
+from console.models.clusters import Cluster
 from console.models.grants import all_grants, grants_of
 from console.models.history import Note
 from console.models.sources import Source
@@ -20,6 +21,7 @@ from console.reports import timeline
 from console.reports.chain import chain_of
 from console.reports.timeline_lines import page_of_lines
 from console.rights import may, user_actor
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.web import navigation
 from console.web.access import may_open
 from console.web.pulse import pulse_parts
@@ -55,7 +57,8 @@ def is_demo() -> bool:
 @register.inclusion_tag("parts/menu.html", takes_context=True)
 def menu(context: RequestContext) -> dict[str, Any]:
     sections = navigation.menu_for(getattr(context.request.user, "role", Role.VIEWER))
-    return {"sections": sections, "current": navigation.current_entry(context.request.path)}
+    words = switcher_of(context.request).chosen_words
+    return {"sections": sections, "current": navigation.current_entry(context.request.path), "words": words}
 
 
 @register.simple_tag(takes_context=True)
@@ -80,15 +83,17 @@ def sort(context: RequestContext, key: str, label: str, css: str = "") -> SafeSt
 
 @register.inclusion_tag("parts/sync_card.html")
 def sync_card(source: Source) -> dict[str, Any]:
-    return {"source": source, "runs": list(source.runs()[:SHOWN_RUNS])}
+    words = source.words if isinstance(source, Cluster) else USUAL_WORDS
+    return {"source": source, "words": words, "runs": list(source.runs()[:SHOWN_RUNS])}
 
 
 @register.inclusion_tag("parts/history_card.html")
-def history_card(subject: object) -> dict[str, Any]:
+def history_card(subject: object, switcher: Switcher | None = None) -> dict[str, Any]:
     if not isinstance(subject, Tracked):
         return {}
     selection = timeline.Selection(kind=subject.KIND, object_id=subject.pk)
-    return {"subject": subject, "entries": page_of_lines(selection, SHOWN_ENTRIES, own=True).lines}
+    page = page_of_lines(selection, SHOWN_ENTRIES, own=True, clusters=switcher.clusters if switcher else None)
+    return {"subject": subject, "entries": page.lines, "words": switcher.words if switcher else USUAL_WORDS}
 
 
 @register.inclusion_tag("parts/notes_card.html", takes_context=True)
@@ -122,8 +127,8 @@ def grants_card(context: RequestContext, person: User) -> dict[str, Any]:
 
 
 @register.inclusion_tag("parts/chain.html")
-def chain(subject: object) -> dict[str, Any]:
-    return {"stages": chain_of(subject)}
+def chain(subject: object, words: Vocabulary = USUAL_WORDS) -> dict[str, Any]:
+    return {"stages": chain_of(subject, words), "words": words}
 
 
 @register.filter

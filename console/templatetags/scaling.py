@@ -22,3 +22,8 @@ def why_no_kill(task: Task) -> str:
         return offers.obstacle(Operation.Kind.KILL, offers.app_of(task), task)
     except Conflict as refusal:
         return str(refusal)
+
+
+@register.simple_tag
+def why_no_restart(app: App) -> str:
+    return offers.obstacle(Operation.Kind.RESTART, app)

@@ -1,6 +1,7 @@
 """How single values look on every page. These tags are built in: templates need not load them."""
 
 import html
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from console.tones import tone_of, word_of, work_word
-from console.words import amount, size_of, tally
+from console.vocabulary import Vocabulary
+from console.words import amount, size_of, some_of, tally
 
 register = template.Library()
 register.filter(tally)
@@ -30,6 +32,23 @@ def state(value: object, tone: str = "") -> SafeString:
         return NOTHING
     look, text = html.escape(tone or tone_of(value)), html.escape(word_of(value))
     return mark_safe(f'<span class="state {look}">{text}</span>')
+
+
+@register.filter
+def said_in(wording: str, words: Vocabulary) -> str:
+    """Fixed wording of ours in a scheduler's words. See `Vocabulary.say`."""
+    return words.say(wording)
+
+
+@register.filter
+def noun(count: int, words: Vocabulary) -> str:
+    """The word for so many tasks."""
+    return words.task if count == 1 else words.tasks
+
+
+@register.filter
+def state_in(stored: str, words: Vocabulary) -> str:
+    return words.state(stored)
 
 
 @register.filter
@@ -87,6 +106,11 @@ def meter(used: float | None, total: float | None) -> SafeString:
         min(max(share, 0), 100),
         share,
     )
+
+
+@register.filter
+def listed(names: Iterable[str]) -> str:
+    return some_of(sorted(names))
 
 
 @register.filter

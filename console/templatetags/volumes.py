@@ -6,9 +6,12 @@ from django.utils.safestring import SafeString
 from console.models.clouds import Volume
 from console.models.locations import locate
 from console.templatetags.values import state
+from console.volumes import managed
 
 register = template.Library()
 register.filter("location", locate)
+register.filter("driver_doubt", managed.doubt)
+register.simple_tag(managed.account_of)
 
 
 @register.simple_tag

@@ -10,6 +10,7 @@ from console.models.locations import locate
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.volumes import eligibility
+from console.volumes.managed import why_not_by_hand
 from console.words import counted, some_of
 from console.workloads.owners import mounters_of, owners_of
 from providers.rackspace.client import RackspaceClient
@@ -75,6 +76,8 @@ def obstacle(action: str, volume: Volume, holders: list[Holder]) -> str:
     location = locate(volume)
     if location.state == "deleted":
         return "The volume no longer exists."
+    if reason := why_not_by_hand(volume, action):
+        return reason
     if location.state == "unknown":
         return f"It is {location.phrase}."
     if action == "delete" and (kept := why_kept(volume)):
@@ -95,6 +98,8 @@ def why_kept(volume: Volume) -> str:
     """Why a volume must not be deleted wherever it is, or blank."""
     if volume.protected:
         return PROTECTED
+    if reason := why_not_by_hand(volume, "delete"):
+        return reason
     # Where the mirror is in doubt, the operation's own look decides.
     known = volume.snapshots.filter(gone_at=None, missing_since=None, cloud__snapshots_error="")
     return has_snapshots([str(each) for each in known.order_by("pk").only("name", "snapshot_id", "volume")])
@@ -122,6 +127,8 @@ def why_not_at_rest(volume: Volume) -> str:
 def why_not_extend(volume: Volume, size: int | None = None) -> str:
     """Why the volume cannot be extended at all, or to this size, quotas apart. Blank if it can, or has that size."""
     cloud = volume.cloud
+    if reason := why_not_by_hand(volume, "extend"):
+        return reason
     if cloud.dialect == RackspaceClient.dialect:
         return "Rackspace's Block Storage cannot extend a volume. Take a snapshot, and restore that to a larger one."
     if reason := why_not_at_rest(volume):

@@ -22,7 +22,7 @@ from console.needs import require_right
 from console.operations import claims, lifecycle
 from console.operations.registry import all_procedures
 from console.rights import Actor, require
-from console.volumes import previews, quotas
+from console.volumes import managed, previews, quotas
 from providers.text import clean
 
 Kind = Operation.Kind
@@ -32,6 +32,7 @@ MAX_SIZE = 1_000_000
 
 def attach(actor: Actor, volume: Volume, target: Server, *, reason: str = "", key: str = "") -> Operation:
     require_right(actor, Kind.ATTACH, volume)
+    managed.require_by_hand(volume, "attach")
     draft = _draft(Kind.ATTACH, f"Attach {volume} to {target}", volume, reason, target=target)
     return lifecycle.submit(actor, draft, key)
 
@@ -46,6 +47,7 @@ def detach(actor: Actor, volume: Volume, source: Server | None = None, *, reason
 
 
 def draft_detach(volume: Volume, source: Server | None, reason: str) -> Operation:
+    managed.require_by_hand(volume, "detach")
     _require_detachable(volume, source)
     title = f"Detach {volume}" + (f" from {source}" if source else "")
     return _draft(Kind.DETACH, title, volume, reason, source=source)
@@ -59,6 +61,7 @@ def move(
 
 
 def draft_move(volume: Volume, target: Server, source: Server | None, reason: str) -> Operation:
+    managed.require_by_hand(volume, "move")
     _require_detachable(volume, source, target)
     title = f"Move {volume}" + (f" from {source}" if source else "") + f" to {target}"
     return _draft(Kind.MOVE, title, volume, reason, source=source, target=target)

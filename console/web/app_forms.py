@@ -18,6 +18,8 @@ from console.web.reviewing import ReviewedForm
 class PreviewedForm(ReviewedForm, OperationForm):
     """Shows its preview from the start, and is held back only by a warning that was not on the page."""
 
+    accept_data_loss = forms.BooleanField(label="I accept this loss, which cannot be undone", required=False)
+
     def __init__(self, *args: Any, preview: Callable[[Any], Sequence[Effect]], **options: Any) -> None:
         super().__init__(*args, **options)
         self._preview = preview

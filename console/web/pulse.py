@@ -31,7 +31,9 @@ def brief_sources() -> list[Source]:
     """Every source, with only the columns that the top bar needs, since every page pays for them."""
     shared = ("name", "paused", "interval", "timeout", "last_success", "last_error")
     failover = ("recovering", "leader", "elected_at", "agents_awaited")
-    clouds, clusters = Cloud.objects.only(*shared), Cluster.objects.only(*shared, "cloud", "cache_ttl", *failover)
+    scheduler = ("endpoint", "kubernetes_url", "unread_kinds")
+    clouds = Cloud.objects.only(*shared)
+    clusters = Cluster.objects.only(*shared, "cloud", "cache_ttl", *failover, *scheduler)
     return [*clouds.order_by("name"), *clusters.order_by("name")]
 
 
@@ -46,5 +48,6 @@ def _context(shown: Sequence[Source]) -> dict[str, Any]:
         "more_sources": sources[NAMED_SOURCES:],
         "failing": [source for source in sources if source.last_error and not source.paused][:3],
         "recovering": [source for source in sources if getattr(source, "recovering", False)][:3],
+        "partly_read": [source for source in sources if getattr(source, "unread_kinds", None)][:3],
         "dead": {name: effect for name, effect in COMPONENTS.items() if name not in alive},
     }

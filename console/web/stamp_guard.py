@@ -11,6 +11,8 @@ from console.history import versions
 from console.sources.clusters.forms import EndpointInput
 from console.web.stamps import Stamp, digest
 
+_ADDRESSES = ("endpoint", "auth_url", "kubernetes_url")
+
 
 class StampMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
@@ -33,7 +35,7 @@ class StampMiddleware:
             # The stamp names no secret field, though an address may have been typed with its login.
             typed = {name: request.POST.get(name, "") for name in stamp.values if name != "kept"}
             changed = {
-                name.replace("_", " "): EndpointInput().format_value(text) if name in ("endpoint", "auth_url") else text
+                name.replace("_", " "): EndpointInput().format_value(text) if name in _ADDRESSES else text
                 for name, text in typed.items()
                 if text and digest(True if text == "on" else text) != stamp.values[name]
             }

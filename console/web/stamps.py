@@ -31,7 +31,7 @@ class Stamp:
         if row is None:
             return cls(effects=effects)
         digests = {name: digest(value) for name, value in values.items()}
-        sealed = "".join(getattr(row, f"{of}credentials", "") for of in ("", "marathon_", "hook_"))
+        sealed = "".join(getattr(row, f"{of}credentials", "") for of in ("", "marathon_", "hook_", "kubernetes_"))
         return cls(row._meta.label_lower, row.pk, digests, digest(sealed), effects)
 
     @classmethod

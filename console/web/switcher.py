@@ -10,6 +10,7 @@ from typing import cast
 from django.contrib.messages.storage.fallback import FallbackStorage
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
+from django.utils.functional import SimpleLazyObject
 
 from console.errors import Refused
 from console.kinds import all_kinds
@@ -22,6 +23,7 @@ from console.models.nodes import Node
 from console.models.sources import Source
 from console.reports import problems
 from console.reports.removed import find_removed
+from console.vocabulary import Vocabulary, shared_words
 from console.web import navigation
 from console.web.carrying import carried, carried_in_page
 from console.web.forms import ticked_nodes
@@ -87,6 +89,17 @@ class Switcher:
     @property
     def label(self) -> str:
         return some_of(self.names, 2)
+
+    @property
+    def chosen_words(self) -> Vocabulary:
+        """For the menu, and whatever else leads to the chosen clusters."""
+        return shared_words(cluster.scheduler for cluster in self.chosen or self.clusters)
+
+    @property
+    def words(self) -> Vocabulary:
+        """For the page: those of its object's clusters, or else of the chosen ones."""
+        own = [cluster.scheduler for cluster in self.clusters if cluster.name in self.subject.clusters]
+        return shared_words(own) if own else self.chosen_words
 
     @cached_property
     def unknown(self) -> str:
@@ -182,6 +195,11 @@ class Switcher:
 
 def switcher_of(request: HttpRequest) -> Switcher:
     return cast(Switcher, vars(request).setdefault("switcher", Switcher(request)))
+
+
+def page_words(request: HttpRequest) -> dict[str, object]:
+    """Gives every template `words`. Only one that uses them reads the clusters."""
+    return {"words": SimpleLazyObject(lambda: switcher_of(request).words)}
 
 
 class SwitcherMiddleware:

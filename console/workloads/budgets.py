@@ -48,6 +48,8 @@ class Loss:
     """Of the rest, the ones that have not yet stayed available for the grace. Only a rollout counts them."""
     accepted: bool = False
     """Whether a person has accepted its downtime."""
+    later: int = 0
+    """Further ones on these nodes, which a drain ends only as replacements become available."""
 
     @property
     def after(self) -> int:
@@ -69,6 +71,7 @@ class Loss:
     def __str__(self) -> str:
         notes = [f"{self.leaving:,} already being ended"] * bool(self.leaving)
         notes += [f"{self.unsettled:,} too new to count"] * bool(self.unsettled)
+        notes += [f"{self.later:,} more go only as replacements become available"] * bool(self.later)
         return (
             f"{self.app} would go from {self.before:,} to {self.after:,} available"
             + (f" ({', '.join(notes)})" if notes else "")
@@ -82,6 +85,8 @@ class Budgets:
     With `settled_since`, the start of a rollout, a replacement counts only once it has stayed available for the grace.
     """
 
+    notices_within = MESOS_NOTICES_WITHIN
+
     def __init__(self, cluster: Cluster, node_pks: Collection[int], settled_since: datetime | None = None) -> None:
         self.cluster, self.read_at = cluster, timezone.now()
         apps = cluster.apps.filter(gone_at=None).order_by("name", "pk")
@@ -93,7 +98,9 @@ class Budgets:
         lost = lost_hosts(cluster.pk)
         self._available = {key: each.available_by_node for key, each in read_instances(cluster.pk, names, lost).items()}
         self._unsettled = unsettled_instances(cluster, names, lost, settled_since) if settled_since else {}
-        self._apps = [app for app in apps if app.available and (app.framework_id, app.name) in self._available]
+        # A pod that serves only its own node is not missed while that node is out of service.
+        needed = [app for app in apps if app.available and not app.is_node_bound]
+        self._apps = [app for app in needed if (app.framework_id, app.name) in self._available]
         self._killed: Counter[int | None] = Counter()
 
     @cached_property
@@ -112,7 +119,7 @@ class Budgets:
         seen = Q(kind=Kind.ROLLOUT_NODE, state=Operation.State.SUCCEEDED, finished_at__lt=self.read_at)
         # The cloud is done with a server before Mesos has noticed, and until then its dead tasks seem to run.
         from_before = open_tasks(self.cluster.pk).filter(node=OuterRef("node"), started_at__lt=OuterRef("acted_at"))
-        powered = Q(kind__in=(Kind.STOP, Kind.REBOOT), finished_at__gte=self.read_at - MESOS_NOTICES_WITHIN)
+        powered = Q(kind__in=(Kind.STOP, Kind.REBOOT), finished_at__gte=self.read_at - self.notices_within)
         unnoticed = powered & Q(Exists(from_before))
         spent = operations.filter(Q(state__in=UNFINISHED) | (unseen & ~seen) | unnoticed).values_list("node", flat=True)
         draining = self.cluster.nodes.filter(agent_state="draining", gone_at=None).values_list("pk", flat=True)
@@ -151,7 +158,11 @@ class Budgets:
                     accepted=app.pk in accepted,
                 )
             )
-        return sorted(found, key=lambda loss: (not loss.below_minimum, loss.app.name, loss.app.pk))
+        return sorted(map(self.paced, found), key=lambda loss: (not loss.below_minimum, loss.app.name, loss.app.pk))
+
+    def paced(self, loss: Loss) -> Loss:
+        """The same loss, given how many of its instances the scheduler ends at once. Here, that is all."""
+        return loss
 
 
 def unsettled_instances(

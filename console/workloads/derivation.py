@@ -7,6 +7,7 @@ Each batch reads and writes in one transaction, so any number of processes may d
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -20,6 +21,8 @@ from console.models.clusters import Cluster
 from console.models.mesos import Agent, Framework, Task, label_text
 from console.models.nodes import Node
 from console.routes.inputs import OUT_OF_CONTACT, open_tasks
+from console.workloads import claims
+from console.workloads.disruption import budget_minimums
 from console.workloads.instances import AppKey, Instances, lost_hosts, read_endings, read_instances
 from console.workloads.judging import MINIMUM_LABEL, Evidence, Places, judge
 from console.workloads.mounting import apps_affected, cloud_of, store_mounts
@@ -43,6 +46,13 @@ class _Due:
                 self.ended[framework, name] = max((at, pk), self.ended.get((framework, name), (at, pk)))
 
 
+class _Newest(NamedTuple):
+    """What an app's newest open task says of it."""
+
+    labels: dict[str, str]
+    workload_kind: str
+
+
 def refresh_apps(cluster: Cluster, at_most: int | None = None) -> bool:
     """Derive again the apps that may have changed, or all of them if need be.
 
@@ -51,12 +61,13 @@ def refresh_apps(cluster: Cluster, at_most: int | None = None) -> bool:
     current = Cluster.objects.filter(pk=cluster.pk).exclude(last_success=None).first()
     if current is None:
         return False
+    changed = claims.follow_volumes(current)
     places = Places({}, _has_several_zones(current))
     version, basis = changes.latest_version(), _basis(current, places)
     reached = AppProgress.objects.filter(cluster=current, basis=basis).values_list("version", flat=True).first()
     due = None if reached is None else _changed(current, reached, version)
     if due is None and at_most is not None:
-        return False
+        return changed
     due = due or _everything(current)
     due.names.update(current.app_definitions.filter(derived=False).values_list("name", flat=True))
     if current.marathon_read_at:
@@ -67,8 +78,7 @@ def refresh_apps(cluster: Cluster, at_most: int | None = None) -> bool:
     if not current.tasks_in_doubt:
         due.names.update(current.apps.filter(review_at__lte=timezone.now()).values_list("name", flat=True))
     if at_most is not None and len(due.names) > at_most:
-        return False
-    changed = False
+        return changed
     for names in batches(sorted(due.names), APPS_PER_BATCH):
         with changes.writing():
             changed |= _derive(current.pk, set(names), due.ended, places)
@@ -152,7 +162,10 @@ def _derive(cluster_pk: int, names: set[str], ended: dict[AppKey, tuple[datetime
     stored = {(app.framework_id, app.name): app for app in apps}
     keys |= stored.keys()
     frameworks = Framework.objects.in_bulk({framework for framework, _ in keys})
-    labels, ran_jobs = _minimum_labels(instances), _ended_with_jobs(frameworks.values())
+    newest, ran_jobs = _newest_tasks(instances), _ended_with_jobs(frameworks.values())
+    pod_labels = {name: each.labels for (_, name), each in newest.items() if each.workload_kind}
+    pod_labels |= {each.name: each.pod_labels for each in definitions.values() if _is_workload(each)}
+    budgeted = budget_minimums(cluster_pk, pod_labels)
     newest_framework = {name: framework for framework, name in sorted(keys)}
     _add_places(cluster, places, instances.values())
     polled_at = None if cluster.tasks_in_doubt else cluster.last_success
@@ -169,11 +182,12 @@ def _derive(cluster_pk: int, names: set[str], ended: dict[AppKey, tuple[datetime
         own, owner, heir = instances.get(key) or Instances(), frameworks[framework], frameworks[newest_framework[name]]
         ended_at = endings[key].at if key in endings else stored[key].last_ended_at if key in stored else None
         is_marathons = owner.framework_id == cluster.marathon_framework_id
+        task = newest.get(key) or _Newest({}, stored[key].workload_kind if key in stored else "")
         evidence = Evidence(
             own,
             definitions.get(key),
             endings.get(key),
-            labels.get(key, "") if key in instances else None,
+            task.labels.get(MINIMUM_LABEL, "") if key in instances else None,
             framework_has_ended=owner.has_ended,
             framework_ran_jobs=framework in ran_jobs,
             succeeded=_succeeds(heir, owner, ended_at, runs=(heir.pk, name) in instances),
@@ -182,6 +196,8 @@ def _derive(cluster_pk: int, names: set[str], ended: dict[AppKey, tuple[datetime
             tasks_seen_at=polled_at if own.cut_off else streamed_at,
             wants_seen_at=wants_seen_at if key in definitions else None,
             noticed_at=polling_since or (now if own.cut_off and settings.APP_GRACE else None),
+            workload_kind=definitions[key].workload_kind if key in definitions else task.workload_kind,
+            budget_minimum=budgeted.get(name),
         )
         if app := stored.get(key):
             values = judge(app, evidence, places, now).items()
@@ -205,14 +221,20 @@ def _add_places(cluster: Cluster, places: Places, instances: Collection[Instance
     places.nodes.update((pk, (name, zone)) for pk, name, zone in nodes.values_list("pk", "name", "zone"))
 
 
-def _minimum_labels(instances: dict[AppKey, Instances]) -> dict[AppKey, str]:
-    """The label's value on each app's newest open task, where it has one."""
+def _newest_tasks(instances: dict[AppKey, Instances]) -> dict[AppKey, _Newest]:
+    """Those that have anything to say: a minimum, or the pod that they are."""
     newest = Task.objects.filter(pk__in=[each.newest_task_pk for each in instances.values()])
-    labelled = newest.filter(labels__fast_icontains=label_text(MINIMUM_LABEL))
+    telling = newest.filter(Q(labels__fast_icontains=label_text(MINIMUM_LABEL)) | Q(containers__isnull=False))
     return {
-        (framework, name): dict(labels).get(MINIMUM_LABEL, "")
-        for framework, name, labels in labelled.values_list("framework_id", "app", "labels")
+        (framework, name): _Newest(dict(labels), controller or ("" if containers is None else "Pod"))
+        for framework, name, labels, controller, containers in telling.values_list(
+            "framework_id", "app", "labels", "controller", "containers"
+        )
     }
+
+
+def _is_workload(definition: AppDefinition) -> bool:
+    return bool(definition.workload_kind) and not definition.removed
 
 
 def _ended_with_jobs(frameworks: Collection[Framework]) -> set[int]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Max, Q, QuerySet, Sum, Value, When
+from django.db.models import Case, Exists, Max, OuterRef, Q, QuerySet, Sum, Value, When
 from django.db.models.functions import Coalesce
 
 from console.db.bulk import Joined, among
 from console.db.once import read_once
-from console.models.apps import App
+from console.models.apps import JOB_KINDS, App, AppDefinition
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
 from console.routes.inputs import OUT_OF_CONTACT, open_tasks
@@ -99,9 +99,16 @@ def is_available(task: Task | OpenTask, lost: LostHosts) -> bool:
     return task.state == "TASK_RUNNING" and passing and not lost.holds(task.node_id, task.agent_id)
 
 
+def counted_tasks(cluster_id: int, names: Collection[str]) -> QuerySet[Task]:
+    """The open tasks of these apps, less the pods of a job that only shares its name with a service."""
+    services = AppDefinition.objects.filter(framework=OuterRef("framework"), name=OuterRef("app"))
+    strays = Q(controller__in=JOB_KINDS) & Q(Exists(services.filter(is_job=False, removed=False)))
+    return open_tasks(cluster_id).filter(~strays, app__in=among(names))
+
+
 def read_instances(cluster_id: int, names: Collection[str], lost: LostHosts) -> dict[AppKey, Instances]:
     """The instances of every app of these names that has an open task."""
-    groups = alike_tasks(open_tasks(cluster_id).filter(app__in=among(names)), lost)
+    groups = alike_tasks(counted_tasks(cluster_id, names), lost)
     tasks: dict[AppKey, list[_Alike]] = defaultdict(list)
     for *columns, newest, nodes in groups:
         task = OpenTask(newest, *columns)
@@ -109,15 +116,16 @@ def read_instances(cluster_id: int, names: Collection[str], lost: LostHosts) -> 
     return {key: _add_up(own, lost) for key, own in tasks.items()}
 
 
-def alike_tasks(tasks: QuerySet[Task], lost: LostHosts) -> "QuerySet[Task, tuple[Any, ...]]":
+def alike_tasks(tasks: QuerySet[Task], lost: LostHosts, *also: str) -> "QuerySet[Task, tuple[Any, ...]]":
     """Has the database add up the tasks that count alike.
 
     A row has an `OpenTask`'s columns after its key, then the newest key, then the tasks' nodes, such as "7,7,0".
+    Any columns in `also` keep tasks apart too, and come first.
     """
     # Where a task runs matters only in a pod, or on a lost host.
     in_pod = ~Q(pod_labels="")
     apart = in_pod | Q(node__in=lost.nodes) | Q(agent__in=lost.agents)
-    alike = ("framework_id", "app", "state", "healthy", "has_health_check")
+    alike = (*also, "framework_id", "app", "state", "healthy", "has_health_check")
     return (
         tasks.annotate(
             own_node=Case(When(apart, "node_id")),
@@ -166,7 +174,7 @@ def _add_up(groups: Collection[_Alike], lost: LostHosts) -> Instances:
 def read_endings(task_pks: Collection[int], lost: LostHosts) -> dict[AppKey, EndedTask]:
     columns = ("framework_id", "app", "state", "healthy", "statuses", "node_id", "agent_id", "ended_at", "gone_at")
     tasks = Task.objects.filter(pk__in=task_pks).values_list(
-        "pk", "has_health_check", "host_ports", *columns, named=True
+        "pk", "has_health_check", "host_ports", "containers", *columns, named=True
     )
     return {
         (task.framework_id, task.app): EndedTask(
@@ -189,7 +197,8 @@ def _ending(task: Any, lost: LostHosts) -> str:
         )
         if before and before[0] == "TASK_UNREACHABLE":
             return App.Ending.LOST
-        return App.Ending.FAILED if task.healthy is False else App.Ending.KILLED
+        # Containers that fail are restarted in place, so whoever ends their pod means to.
+        return App.Ending.FAILED if task.healthy is False and task.containers is None else App.Ending.KILLED
     if task.state in LIVE_STATES and not lost.holds(task.node_id, task.agent_id):
         return App.Ending.UNKNOWN
     return App.Ending.LOST

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
-from console.models.apps import App, AppDefinition
+from console.models.apps import JOB_KINDS, NODE_BOUND_KINDS, App, AppDefinition
 from console.workloads.instances import EndedTask, Instances
 
 State = App.State
@@ -51,6 +51,9 @@ class Evidence:
     """When its scheduler last said what it wants, if that will soon say so again."""
     noticed_at: datetime | None = None
     """When it was last looked at, if that is after `tasks_seen_at`. A shortage that is new dates from then."""
+    workload_kind: str = ""
+    budget_minimum: int | None = None
+    """What its PodDisruptionBudgets keep, if it has any."""
 
     @property
     def unpassed(self) -> int:
@@ -64,7 +67,7 @@ def judge(app: App, evidence: Evidence, places: Places, now: datetime) -> dict[s
     """The columns that an app should have now. `app` is as stored, or new."""
     instances, definition = evidence.instances, evidence.definition
     available = instances.available - evidence.unpassed
-    wanted = (0 if definition.removed else definition.wanted) if definition else None
+    wanted = (0 if definition.removed else definition.wanted) if definition and not definition.is_job else None
     ended = _last_ended(app, evidence.ended, now)
     peaks = _peaks(app, evidence, now) if wanted is None else []
     idle_state = _idle_state(app, evidence, wanted, ended)
@@ -96,6 +99,7 @@ def judge(app: App, evidence: Evidence, places: Places, now: datetime) -> dict[s
         reviews.append(none_since + settings.APP_GRACE)
     return {
         "scheduler_id": definition.scheduler_id if definition else "",
+        "workload_kind": evidence.workload_kind,
         "state": state.value,
         "state_since": app.state_since if state == app.state else now,
         "wanted": wanted,
@@ -152,6 +156,8 @@ def _was_removed(evidence: Evidence, ended: EndedTask | None) -> bool:
 
 def _idle_state(app: App, evidence: Evidence, wanted: int | None, ended: EndedTask | None) -> State | None:
     """`stopped` or `job` for an app of which nothing is expected, or else None."""
+    if evidence.workload_kind in JOB_KINDS:
+        return State.JOB
     if wanted is not None:
         return None if wanted else State.STOPPED
     if _was_removed(evidence, ended):
@@ -180,6 +186,8 @@ def _minimum(app: App, evidence: Evidence, wanted: int | None, peaks: list[list[
         labelled = read_minimum(evidence.minimum_label)
     if labelled is not None:
         return labelled, Source.LABEL
+    if evidence.budget_minimum is not None:
+        return evidence.budget_minimum, Source.BUDGET
     if wanted is not None:
         return max(wanted - 1, 1), Source.WANTED
     return max(int(peaks[0][0] if peaks else evidence.instances.available) - 1, 1), Source.RECENT
@@ -255,7 +263,7 @@ def _risk(evidence: Evidence, wanted: int | None, minimum: int | None, source: s
     spare = 1 if source == Source.RECENT else max(wanted or 0, available) - (minimum or 0)
     # Those that have not passed the scheduler's check may be anywhere, so each place is counted without them.
     tolerated = spare + unpassed
-    if minimum and available > 1 and spare >= 0:
+    if minimum and available > 1 and spare >= 0 and evidence.workload_kind not in NODE_BOUND_KINDS:
         nodes: dict[str, int] = {}
         zones: dict[str, int] = defaultdict(int)
         for node, count in by_node.items():

@@ -52,5 +52,5 @@ def read_mounters(tasks: QuerySet[Task]) -> dict[AppKey, list[Mounter]]:
 def needing(mount: Mount, tasks: Sequence[Mounter]) -> Sequence[Mounter]:
     """The tasks that name a mount. One that only the app's definition or an operator names is for all."""
     naming = [task for task in tasks if task.names(mount.name)]
-    is_for_all = mount.deployed if mount.origin == Mount.Origin.CONTAINER else mount.current
+    is_for_all = mount.deployed if mount.is_a_tasks_own else mount.current
     return tasks if is_for_all and not naming else naming

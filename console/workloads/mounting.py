@@ -15,6 +15,7 @@ from console.models.history import Event
 from console.models.mesos import Task
 from console.models.mounts import VOLUME_LABEL, Mount, names_in_label
 from console.routes.inputs import open_tasks
+from console.workloads import claims
 from console.workloads.instances import AppKey, LostHosts, lost_hosts
 from console.workloads.mounters import Mounter, needing, read_mounters
 from console.workloads.volume_names import Catalog, Clues, Host, settle
@@ -81,6 +82,8 @@ def store_mounts(
 
     Call it inside `changes.writing`. It takes three queries where none has a volume.
     """
+    apps = list(apps)
+    claims.name_claimed_volumes(cluster, apps)
     concerned = _read_holdings(cluster, names, apps, definitions)
     if not concerned:
         return False
@@ -88,6 +91,10 @@ def store_mounts(
     # An app that runs beside a volume has a better claim to it than one that was only tried there.
     concerned.sort(key=lambda holdings: not holdings.app.running)
     named = [_named(holdings) for holdings in concerned]
+    of_pods = [mount for mounts in named for mount in mounts if mount.is_claimed]
+    claimed = claims.claims_by_volume(cluster, {mount.name for mount in of_pods})
+    for mount in of_pods:
+        mount.claim = claimed.get(mount.name, "")
     catalog = Catalog(cloud_id, {mount.name for mounts in named for mount in mounts})
     batch = changes.Batch()
     task_volumes: dict[int, list[str]] = {}
@@ -180,7 +187,7 @@ def _named(holdings: _Holdings) -> list[Mount]:
     for current, pairs in ((False, earlier), (True, now)):
         # Where a label repeats what a container names, the driver counts.
         for name, driver in dict(sorted(pairs)).items():
-            origin = Origin.CONTAINER if driver else Origin.LABEL
+            origin = Origin.LABEL if not driver else Origin.CLAIM if app.workload_kind else Origin.CONTAINER
             mounts[name] = Mount(app=app, origin=origin, name=name, driver=driver, current=current)
             mounts[name].deployed = name in deployed
     return [*mounts.values(), *(Mount(app=app, origin=Origin.OPERATOR, name=name) for name in sorted(given))]
@@ -205,13 +212,13 @@ def _settled(mount: Mount, holdings: _Holdings, catalog: Catalog, cloud_id: int 
     given = {each.volume_id for each in holdings.stored if each.origin == Origin.OPERATOR and each.volume_id}
     taken = catalog.taken(mount.name, app)
     volumes = settle(Clues(fits, before, hosts, given, taken, holdings.is_whole, mount.current))
-    same = {column: getattr(mount, column) for column in ("origin", "name", "driver", "current", "deployed")}
+    same = {column: getattr(mount, column) for column in ("origin", "name", "claim", "driver", "current", "deployed")}
     mount.fits = len(fits)
     return [Mount(app=app, volume=volume, fits=len(fits), **same) for volume in volumes] or [mount]
 
 
-def _values(mount: Mount) -> tuple[int, str, str, str, int, int, bool, bool]:
-    named = mount.app_id, str(mount.origin), mount.name, mount.driver
+def _values(mount: Mount) -> tuple[int, str, str, str, str, int, int, bool, bool]:
+    named = mount.app_id, str(mount.origin), mount.name, mount.claim, mount.driver
     return *named, mount.volume_id or 0, mount.fits, mount.current, mount.deployed
 
 

@@ -21,6 +21,8 @@ class Owners:
     """The mounts of one volume: the present ones or, if it has none, the last."""
 
     mounts: Sequence[Mount] = ()
+    volume_driver: str = ""
+    """That of its PersistentVolume, which it has even with no mount."""
 
     def __bool__(self) -> bool:
         return bool(self.mounts)
@@ -39,13 +41,18 @@ class Owners:
 
     @property
     def driver(self) -> str:
-        return next((mount.driver for mount in self.mounts if mount.driver), "")
+        """Blank once a PersistentVolume is deleted, though its mounts still say who attached it."""
+        return self.volume_driver or next(
+            (each.driver for each in self.mounts if each.driver and not each.is_claimed), ""
+        )
 
     def warning(self, mounters: Iterable[Mounter], server: Server | None, place: str) -> str:
         """What to know before taking the volume from a server. Blank if no app uses it there, and it has no driver."""
         writing = server.server_id if server and not server.is_off else None
         if users := sorted({task.app for task in mounters if task.matched_server_id == writing}) if writing else []:
             whose = f"{some_of(users)} {'is' if len(users) == 1 else 'are'} using it on {place}."
+        elif not self:
+            whose = "No app is known to mount it."
         else:
             whose = f"It belongs to {self.names}." if self.current else f"{self.names} last mounted it."
         if not self.driver:
@@ -58,10 +65,13 @@ class Owners:
 
 def owners_of(volumes: Iterable[Volume]) -> dict[int, Owners]:
     """By the volume's row, in one query."""
-    found: dict[int, list[Mount]] = {volume.pk: [] for volume in volumes}
+    drivers = {volume.pk: volume.managed_by if volume.persistent_volume else "" for volume in volumes}
+    found: dict[int, list[Mount]] = {pk: [] for pk in drivers}
     for mount in Mount.objects.filter(volume__in=found).select_related("app").order_by("app__name", "pk"):
         found[mount.volume_id or 0].append(mount)
-    return {pk: Owners([each for each in mounts if each.current] or mounts) for pk, mounts in found.items()}
+    return {
+        pk: Owners([each for each in mounts if each.current] or mounts, drivers[pk]) for pk, mounts in found.items()
+    }
 
 
 def mounters_of(owners: Iterable[Owners]) -> dict[int, list[Mounter]]:

@@ -18,6 +18,7 @@ from console.models.mesos import Task
 from console.models.mounts import Mount
 from console.models.nodes import Node
 from console.routes.inputs import open_tasks
+from console.workloads.claims import driver_errors
 from console.workloads.instances import LostHosts, lost_hosts
 from console.workloads.mounters import Mounter, needing, read_mounters
 from console.workloads.volume_names import holders
@@ -95,7 +96,7 @@ class Use:
 
 def _may_be_one_of_many(mount: Mount) -> bool:
     """A container needs every volume that it names, but a label or an operator names those of all instances."""
-    return mount.origin != Mount.Origin.CONTAINER and not _is_shared(mount)
+    return not mount.is_a_tasks_own and not _is_shared(mount)
 
 
 def _is_shared(mount: Mount) -> bool:
@@ -167,15 +168,22 @@ def volume_troubles(cluster: Cluster, apps: Sequence[App]) -> dict[int, list[tup
     failed = read_mounters(Task.objects.filter(pk__in=failed_pks))
     age = " That is as the cloud last said, which may be out of date." if cluster.cloud.stale else ""
     found: dict[int, dict[object, tuple[str, Volume | None]]] = defaultdict(dict)
+    errors = driver_errors(cluster, (use.mount.volume for use in uses if use.mount.volume))
     for use in uses:
         mount = use.mount
-        if text := next(_troubles(use, failed[mount.app.framework_id, mount.app.name], str(cluster.cloud)), ""):
+        troubles = _troubles(use, failed[mount.app.framework_id, mount.app.name], str(cluster.cloud))
+        text = next(troubles, "")
+        if mount.volume and (refusals := errors.get(mount.volume.persistent_volume)):
+            text = " ".join([text or f"Its volume {mount.volume} is {locate(mount.volume).phrase}.", *refusals])
+        if text:
             found[mount.app_id].setdefault(mount.volume or mount.name, (text + age, mount.volume))
     return {pk: list(own.values()) for pk, own in found.items()}
 
 
 def _troubles(use: Use, failed: Sequence[Mounter], cloud: str) -> Iterator[str]:
     mount, volume = use.mount, use.mount.volume
+    if mount.is_claimed and not mount.current:
+        return  # the pod that lacks a volume exists, and names it
     if mount.is_ambiguous:
         yield f"Its volume is in doubt: cloud {cloud} has {mount.fits:,} named {mount}."
     if volume is None:
@@ -195,7 +203,8 @@ def _troubles(use: Use, failed: Sequence[Mounter], cloud: str) -> Iterator[str]:
     # Between two attempts it has no task.
     if use.held_by and not use.tasks and not volume.multiattach:
         for task in next(each for each in uses_of(use.others, failed) if each.mount is mount).without:
-            yield f"Its volume {volume} is {location.phrase}, but its last task was started on {task.node}."
+            last = "pod" if mount.claim else "task"
+            yield f"Its volume {volume} is {location.phrase}, but its last {last} was started on {task.node}."
 
 
 def _death(place: Place) -> str:

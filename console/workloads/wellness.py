@@ -50,7 +50,7 @@ def unwell(
 
 
 def _due(app: App, had: int) -> int:
-    """With no scheduler's word, an app that we killed looks stopped, so only being a job or gone lets it off."""
-    if app.gone_at or app.state == App.State.JOB:
+    """With no scheduler's word, an app that we killed looks stopped, so it is not let off for that."""
+    if app.gone_at or app.state == App.State.JOB or app.is_node_bound:
         return 0
     return had if app.wanted is None else app.wanted

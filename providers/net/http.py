@@ -102,12 +102,15 @@ class Session(requests.Session):
 
     It trusts the CAs of `tls`, or else the system's. With `use_environment` it does as requests does: it obeys proxy
     variables, `.netrc` and `verify`, and trusts `REQUESTS_CA_BUNDLE` or the public CAs as well as those of `tls`.
+    Without it, `server_name` is the name that the server's certificate must have in place of the URL's host.
     """
 
-    def __init__(self, tls: ssl.SSLContext | None = None, *, use_environment: bool = False) -> None:
+    def __init__(
+        self, tls: ssl.SSLContext | None = None, *, use_environment: bool = False, server_name: str = ""
+    ) -> None:
         super().__init__()
         self.trust_env = use_environment
-        self._adapter = _Adapter(tls, use_environment)
+        self._adapter = _Adapter(tls, use_environment, server_name)
         self.mount("http://", self._adapter)
         self.mount("https://", self._adapter)
 
@@ -174,9 +177,9 @@ def _connect(host: str, port: int, deadline: Deadline) -> socket.socket:
 class _Adapter(HTTPAdapter):
     """Applies the TLS settings, and puts each request's connection, new or reused, under that request's deadline."""
 
-    def __init__(self, tls: ssl.SSLContext | None, use_environment: bool) -> None:
+    def __init__(self, tls: ssl.SSLContext | None, use_environment: bool, server_name: str) -> None:
         super().__init__()
-        self._tls, self._use_environment = tls, use_environment
+        self._tls, self._use_environment, self._server_name = tls, use_environment, server_name
 
     def begin(self, deadline: Deadline, watches: contextlib.ExitStack) -> None:
         self._deadline, self._watches, self.connected = deadline, watches, False
@@ -191,7 +194,7 @@ class _Adapter(HTTPAdapter):
             return host, {**pool, "ssl_context": self._tls} if verify and self._tls else pool
         if host["scheme"] == "https":
             self._tls = self._tls or ssl.create_default_context()
-        return host, {"ssl_context": self._tls}
+        return host, {"ssl_context": self._tls, "server_hostname": self._server_name or None}
 
     def get_connection_with_tls_context(self, request: Any, verify: Any, proxies: Any = None, cert: Any = None) -> Any:
         pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)

@@ -12,7 +12,7 @@ from providers.simulator.server import Fault, Reply
 
 PROGRAM = "python -m providers.simulator"
 FAULT_FORMAT = "PATTERN,delay=SECONDS,status=CODE,skip=N,times=N"
-SERVICES = ("mesos", "marathon", "cloud")
+SERVICES = ("mesos", "marathon", "cloud", "kubernetes")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +41,7 @@ def _fault(text: str) -> Fault:
 
 def read_options(words: Sequence[str], *, alone: bool = True) -> argparse.Namespace:
     """Parse the simulator's options, or raise ConfigError. Only when it runs `alone` can they choose its ports."""
-    summary = "Runs the demo's simulated Mesos cluster, Marathon and cloud until stopped."
+    summary = "Runs the demo's simulated Mesos cluster, Marathon, Kubernetes cluster and cloud until stopped."
     parser = _Parser(PROGRAM, description=summary, add_help=alone, allow_abbrev=False)
     ports = [(f"{service}-port", 0, "0 picks a free one") for service in SERVICES if alone]
     for name, default, meaning in (

@@ -1,4 +1,4 @@
-"""The small HTTP server under both simulators, with injected faults."""
+"""The small HTTP server under every simulator, with injected faults."""
 
 import json
 import re

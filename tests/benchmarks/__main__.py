@@ -34,6 +34,9 @@ PARTS = {
     **USUAL,
     **on_each_database("apps", "apps:run"),
     **on_each_database("history", "history:run"),
+    **on_each_database("kubernetes-sync", "kubernetes:run_sync"),
+    **on_each_database("kubernetes-watch", "kubernetes:run_watch"),
+    **on_each_database("kubernetes-pages", "kubernetes:run_pages"),
     **on_each_database("large", "sync:run_large"),
     **on_each_database("removal", "removal:run"),
     **on_each_database("report", "report:run"),
@@ -83,7 +86,8 @@ def parts_named(names):
 def run_part(name, options):
     """Returns what it missed."""
     function, database = PARTS[name]
-    bench = Bench(database, options.agents, options.tasks or 20 * options.agents, options.against)
+    each = 30 if name.startswith("kubernetes") else 20
+    bench = Bench(database, options.agents, options.tasks or each * options.agents, options.against)
     try:
         with time_limit(options.limit), bench:
             pkgutil.resolve_name(f"tests.benchmarks.{function}")(bench)
@@ -97,7 +101,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: the first six")
     parser.add_argument("--agents", type=int, default=5000, help="and as many servers; default: %(default)s")
-    parser.add_argument("--tasks", type=int, help="default: 20 for each agent")
+    parser.add_argument("--tasks", type=int, help="default: 20 for each agent, or 30 pods for each node")
     parser.add_argument("--database", choices=DATABASES, action="append", help="leave out the other's parts")
     parser.add_argument("--limit", type=int, default=LIMIT_SECONDS, help="seconds for each part; default: %(default)s")
     parser.add_argument(

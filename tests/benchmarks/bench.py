@@ -53,6 +53,15 @@ def median(costs):
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
+def cost_of(product, *arguments):
+    """The cost of one `moorage` command, from the start of its process."""
+    # -P, or the working folder's code would win over another version's.
+    command, began = [sys.executable, "-P", "-c", COMMAND, *arguments], time.perf_counter()
+    done = subprocess.run(command, env=product.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return Cost(time.perf_counter() - began, *json.loads(done.stdout.splitlines()[-1]))
+
+
 class World:
     """A simulated cluster, with its Marathon, and cloud, and an installation that knows them as `main` and `cloud`."""
 
@@ -90,12 +99,7 @@ class World:
         self.first_cloud_sync = self.command("sync", "cloud")
 
     def command(self, *arguments):
-        """The cost of one `moorage` command, from the start of its process."""
-        # -P, or the working folder's code would win over `source`.
-        command, began = [sys.executable, "-P", "-c", COMMAND, *arguments], time.perf_counter()
-        done = subprocess.run(command, env=self.product.env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return Cost(time.perf_counter() - began, *json.loads(done.stdout.splitlines()[-1]))
+        return cost_of(self.product, *arguments)
 
     def sync(self):
         self.mesos.state_body(compressed=True)  # so that the simulator's work is not timed

@@ -22,12 +22,10 @@ TASKS = 15
 def run(bench):
     product = bench.installation()
     (bench.folder / "lab").mkdir()
-    with MesosLab(bench.folder / "lab", masters=1, agents=2) as lab, _streaming(product, lab), _database(product) as db:
-        until(
-            lambda: db.execute(
-                "SELECT 1 FROM console_cluster WHERE stream_owner != '' AND stream_error = ''"
-            ).fetchall()
-        )
+    lab = bench.stack.enter_context(MesosLab(bench.folder / "lab", masters=1, agents=2))
+    product.must("cluster", "add", "lab", lab.endpoint)
+    product.must("sync")
+    with streaming(product) as db:
         bench.progress("Following real Mesos")
         reported, stored, done = {}, {}, threading.Event()
         threading.Thread(target=_listen, args=(lab, reported), daemon=True).start()
@@ -45,12 +43,13 @@ def run(bench):
 
 
 @contextlib.contextmanager
-def _streaming(product, lab):
-    product.must("cluster", "add", "lab", lab.endpoint)
-    product.must("sync")
-    with subprocess.Popen([product.program, "stream"], env=product.env) as process:
+def streaming(product):
+    """Runs `moorage stream`, and gives a connection to the database once the cluster is being followed."""
+    with subprocess.Popen([product.program, "stream"], env=product.env) as process, _database(product) as db:
         try:
-            yield
+            followed = "SELECT 1 FROM console_cluster WHERE stream_owner != '' AND stream_error = ''"
+            until(lambda: db.execute(followed).fetchall(), 120)
+            yield db
         finally:
             process.terminate()
 

@@ -7,12 +7,13 @@ from tests.waiting import until
 
 @pytest.fixture(scope="package")
 def demo(tmp_path_factory):
-    """`moorage up --demo`, once its doomed host has died. It has no failovers, which would disturb other tests."""
-    product = Product(tmp_path_factory.mktemp("demo") / "home", MOORAGE_DEMO_OPTIONS="--failover-every 0")
+    """`moorage up --demo`, once both its doomed hosts have died. It has no failovers, which would disturb tests."""
+    home = tmp_path_factory.mktemp("demo") / "home"
+    product = Product(home, migrated=True, MOORAGE_DEMO_OPTIONS="--failover-every 0")
     try:
         product.up("--demo")
         product.env["MOORAGE_HOME"] += "/demo"
-        until(lambda: product.list("agents", "state=unreachable"), 120, "the doomed host to die", interval=5)
+        until(lambda: len(product.list("agents", "state=unreachable")) == 2, 120, "the doomed hosts to die", interval=5)
         yield product
     finally:
         product.down()

@@ -12,7 +12,7 @@ def test_a_new_channel_hears_what_is_open_with_links_that_work(demo, home, webho
     home.goto(f"{demo.url}/notifications/-/add/")
     home.get_by_label("Name", exact=True).fill("on-call")
     home.get_by_label("URL").fill(webhook.url)
-    home.get_by_role("group", name="Only these clusters").get_by_label("shop").check()
+    home.get_by_role("group", name="Only these clusters").get_by_label("shop", exact=True).check()
     home.get_by_text("Limit it to some kinds").click()
     for title in ("Node not ready", "App is down"):
         home.get_by_label(title, exact=True).check()

@@ -45,7 +45,9 @@ def test_every_query_of_the_dashboard_returns_data(prometheus):
 
     for variable in DASHBOARD["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        [chosen[f"${variable['name']}"]] = {sample["metric"][label] for sample in query(series)}
+        offered = sorted({sample["metric"][label] for sample in query(series)})
+        assert offered == ["shop", "shop-k8s"] if label == "cluster" else len(offered) == 1
+        chosen[f"${variable['name']}"] = offered[0]
     targets = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
     assert len(targets) > 15
     for cluster in (chosen["$cluster"], DASHBOARD["templating"]["list"][-1]["allValue"]):

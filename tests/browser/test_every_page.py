@@ -35,6 +35,7 @@ OFF_SCREEN = """[...document.querySelectorAll(".card:not([aria-label=Results]) :
     .find((cell) => cell.checkVisibility() && cell.getBoundingClientRect().right > innerWidth)?.innerText"""
 
 
+@pytest.fixture(scope="module", autouse=True)
 def add_what_the_demo_lacks(demo):
     demo.must("volume", "create", "scratch", "--size", "10")
     headers = {"Authorization": f"Bearer {demo.must('token', 'create', 'admin').strip()}"}
@@ -46,8 +47,11 @@ def add_what_the_demo_lacks(demo):
         requests.post(f"{demo.url}/api/{path}", json=body, headers=headers, timeout=60).raise_for_status()
 
 
-def test_every_page(home, demo):
-    add_what_the_demo_lacks(demo)
+@pytest.mark.parametrize(
+    ("size", "scheme"),
+    [pytest.param(DESKTOP, "light", id="desktop"), pytest.param(PHONE, "dark", id="phone", marks=pytest.mark.long)],
+)
+def test_every_page(home, demo, size, scheme):
     nodes = {node["name"].partition(".")[0]: node["id"] for node in demo.list("nodes")}
     [stuck] = demo.list("volumes", "status=detaching")
     starts = (
@@ -68,20 +72,19 @@ def test_every_page(home, demo):
         status = home.goto(demo.url + url).status
         if status != 200 and url not in STARTS:
             faults.append(f"{url}: status {status}")
-        for size, scheme in ((DESKTOP, "light"), (PHONE, "dark")):
-            home.set_viewport_size(size)
-            home.emulate_media(color_scheme=scheme)
-            for fault in axe.run(home, options={"resultTypes": ["violations"]}).response["violations"]:
-                if fault["impact"] in ("serious", "critical"):
-                    faults.append(f"{url} ({scheme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
+        home.set_viewport_size(size)
+        home.emulate_media(color_scheme=scheme)
+        for fault in axe.run(home, options={"resultTypes": ["violations"]}).response["violations"]:
+            if fault["impact"] in ("serious", "critical"):
+                faults.append(f"{url} ({scheme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
+        if folder:
+            home.screenshot(path=Path(folder, f"{scheme}{re.sub(r'[^a-z0-9]+', '-', url)[:50]}.png"), full_page=True)
+        for window in (DESKTOP, PHONE):
+            home.set_viewport_size(window)
             if home.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                faults.append(f"{url}: wider than {size['width']} pixels")
-            if size == PHONE and (hidden := home.evaluate(OFF_SCREEN)):
-                faults.append(f"{url}: {hidden!r} needs sideways scrolling")
-            if folder:
-                home.screenshot(
-                    path=Path(folder, f"{scheme}{re.sub(r'[^a-z0-9]+', '-', url)[:50]}.png"), full_page=True
-                )
+                faults.append(f"{url}: wider than {window['width']} pixels")
+        if hidden := home.evaluate(OFF_SCREEN):
+            faults.append(f"{url}: {hidden!r} needs sideways scrolling")
         home.set_viewport_size(DESKTOP)
         return home.content()
 

@@ -51,7 +51,7 @@ def shows(locator, *texts):
 def test_the_budget_fails_a_job_that_takes_more_clicks(home):
     with pytest.raises(AssertionError), within(home, clicks=1):  # noqa: PT012
         home.get_by_role("link", name="Nodes", exact=True).click()
-        home.get_by_role("link", name="Tasks", exact=True).click()
+        home.get_by_role("link", name="Tasks and pods", exact=True).click()
 
 
 def test_1_what_was_on_the_dead_host(home):
@@ -80,6 +80,20 @@ def test_2_get_the_dead_database_serving_again(home, demo):
     [task] = demo.list("tasks", "app=orders-db", "state=TASK_RUNNING")
     assert not task["node"].startswith("data-01")
     assert [server["status"] for server in demo.list("servers", "name=data-01")] == ["SHUTOFF"]
+
+
+@pytest.mark.long
+def test_2_get_a_stateful_set_serving_again(home, demo):
+    with within(home, clicks=2):
+        host = problem(home, "Node not ready").filter(has_text=re.compile("Down:.*loyalty/points-db"))
+        host.get_by_role("link", name="Recover").click(timeout=180_000)
+        shows(home.locator("#volumes"), "points-db-data")
+        home.get_by_role("button", name="Stop kube-01 and recover").click()
+        expect(home.locator(".headline")).to_contain_text("succeeded", timeout=180_000)
+        shows(home.locator("#apps").get_by_role("row").filter(has_text="points-db"), "1 of 1")
+    [pod] = demo.list("tasks", "app=loyalty/points-db", "state=TASK_RUNNING")
+    assert pod["node"] == "kube-02"
+    assert [server["status"] for server in demo.list("servers", "name=kube-01")] == ["SHUTOFF"]
 
 
 def test_3_diagnose_a_volume_that_is_stuck_detaching(home):
@@ -136,7 +150,7 @@ def test_8_know_whether_to_believe_the_page_after_a_failover(product, page):
         expect(page.locator("#banners")).to_contain_text(
             re.compile(r"elected \d+ s ago\. \d+ agents are still"), timeout=150_000
         )
-        running = page.get_by_role("link", name="tasks running").locator("b").inner_text()
+        running = page.get_by_role("link", name="tasks and pods running").locator("b").inner_text()
         assert int(running) > 380
 
         beat = product.child("beat")
@@ -179,7 +193,7 @@ def test_10_list_stray_servers_and_idle_volumes(home):
 
 def test_11_learn_whether_a_task_fits_and_a_zone_can_be_lost(home):
     with within(home, clicks=1):
-        home.get_by_role("link", name="Capacity", exact=True).click()
+        home.locator("#capacity").get_by_role("link", name="shop", exact=True).click()
         expect(home.get_by_label("Memory, GB")).to_have_value("16")
         shows(home.locator("#fit"), re.compile("could start|No agent has"), "The reservation for storage")
         shows(home.locator("#roles"), "storage", "Largest task")

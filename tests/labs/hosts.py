@@ -14,6 +14,26 @@ def has_disk(volume_id):
     return f"grep -q {volume_id} {HOST_FOLDER}/disks"
 
 
+class ActionLog:
+    """What Nova's own log says was asked of a server since this object was made, oldest first."""
+
+    def __init__(self, openstack, server_id):
+        self._api, self._path = openstack.api, f"nova/servers/{server_id}/os-instance-actions"
+        self._earlier = set()
+        self._earlier = {action["request_id"] for action in self.new()}
+
+    def actions(self):
+        """Each with its events."""
+        return [self.with_events(action) for action in self.new()]
+
+    def new(self):
+        log = self._api("GET", self._path)["instanceActions"]
+        return [action for action in reversed(log) if action["request_id"] not in self._earlier]
+
+    def with_events(self, action):
+        return self._api("GET", f"{self._path}/{action['request_id']}")["instanceAction"]
+
+
 class Hosts:
     """While it is entered, each stop, start and reboot that Nova carries out also happens to that server's agent.
 
@@ -23,7 +43,7 @@ class Hosts:
     def __init__(self, mesos, openstack):
         self.mesos, self.openstack = mesos, openstack
         self.servers = {n: openstack.servers[f"server-{n:03}"] for n in range(1, mesos.agent_count + 1)}
-        self._earlier = {action["request_id"] for n in self.servers for action in self._log(n)}
+        self._logs = {number: ActionLog(openstack, server_id) for number, server_id in self.servers.items()}
         self._leaving = threading.Event()
 
     def __enter__(self):
@@ -40,16 +60,15 @@ class Hosts:
             follower.result()
 
     def actions(self, number):
-        """What Nova's own log says was asked of server N since this object was made, oldest first, with its events."""
-        return [self._with_events(number, action) for action in self._new(number)]
+        return self._logs[number].actions()
 
     def _follow(self, number):
         followed = set()
         while not self._leaving.wait(0.5):
-            for action in self._new(number):
+            for action in self._logs[number].new():
                 if action["request_id"] in followed:
                     continue
-                results = {event["result"] for event in self._with_events(number, action)["events"]}
+                results = {event["result"] for event in self._logs[number].with_events(action)["events"]}
                 if not results or None in results:
                     break
                 followed.add(action["request_id"])
@@ -68,15 +87,3 @@ class Hosts:
     def _show_disks(self, number):
         attached = self.openstack.nova_attachments(self.servers[number])
         (self.mesos.host_folder(number) / "disks").write_text("\n".join(attached))
-
-    def _log(self, number):
-        return self.openstack.api("GET", self._path(number))["instanceActions"]
-
-    def _new(self, number):
-        return [action for action in reversed(self._log(number)) if action["request_id"] not in self._earlier]
-
-    def _with_events(self, number, action):
-        return self.openstack.api("GET", f"{self._path(number)}/{action['request_id']}")["instanceAction"]
-
-    def _path(self, number):
-        return f"nova/servers/{self.servers[number]}/os-instance-actions"

@@ -74,7 +74,7 @@ class Fit(serializers.Serializer[None]):
 @document(CLUSTERS, "capacity", Role.VIEWER, Capacity, CapacityQuery)
 def free_capacity(call: Call) -> Any:
     """What is free to each role, and whether each zone, or each value of an attribute, can be lost."""
-    rooms, label = capacity.agent_capacities(call.row), call.data["by"]
+    rooms, label = capacity.open_capacities(call.row), call.data["by"]
     if label != capacity.ZONE and not any(label in room.labels for room in rooms):
         raise Refused(f"No agent has the attribute {label[:60]!r}.")
     roles, groups = capacity.by_role(rooms), capacity.by_label(rooms, label)
@@ -85,7 +85,7 @@ def free_capacity(call: Call) -> Any:
 def fit(call: Call) -> dict[str, Any]:
     """Where a task of this size could start, going by CPUs, memory and reservations."""
     size = capacity.Amount(call.data["cpus"], call.data["mem"])
-    rooms = capacity.agent_capacities(call.row)
+    rooms = capacity.open_capacities(call.row)
     found, awaited = capacity.fit(rooms, size, call.data["role"]), capacity.count_awaited(rooms)
     answer = {"copies": found.copies, "hostnames": [room.name for room in found.rooms], "blocked": found.blocked}
     return answer | ({"awaited": awaited} if awaited else {})

@@ -20,9 +20,17 @@ class ClusterRemoval(serializers.Serializer[None]):
     confirm = serializers.CharField(help_text="The cluster's name.")
 
 
+class MissingRight(serializers.Serializer[Any]):
+    group = serializers.CharField(allow_blank=True)
+    resource = serializers.CharField()
+    verbs = serializers.ListField(child=serializers.CharField())
+    loss = serializers.CharField()
+
+
 class ClusterTest(serializers.Serializer[None]):
     ok = serializers.BooleanField()
     message = serializers.CharField()
+    missing_rights = MissingRight(many=True, required=False, help_text="Those that a Kubernetes login lacks, if any.")
 
 
 class Window(serializers.ModelSerializer[MaintenanceWindow]):
@@ -45,7 +53,7 @@ def create(call: Call) -> Cluster:
 
 @updates(CLUSTERS, Role.ADMIN, ClusterBody)
 def update(call: Call) -> Cluster:
-    """Change a cluster's settings. An endpoint that names a new host, or a new Marathon URL, needs its secret again."""
+    """Change a cluster's settings. A new host in the endpoint, or a new URL, needs its secret again."""
     return setup.edit_cluster(call.row, cluster_values(call.data), call.actor)
 
 
@@ -57,13 +65,13 @@ def _preview(call: Call) -> list[Effect]:
 
 @deletes(CLUSTERS, Role.ADMIN, query=ClusterRemoval)
 def delete(call: Call) -> None:
-    """Forget a cluster, with its nodes, tasks and routes. Nothing changes in Mesos itself."""
+    """Forget a cluster, with its nodes, tasks and routes. Nothing changes in Mesos or Kubernetes."""
     remove_source(call.row, call.data["confirm"], call.actor)
 
 
 @action(CLUSTERS, "test", Role.ADMIN, returns=ClusterTest)
 def try_stored(call: Call) -> dict[str, Any]:
-    """Find the leader and read its state, and ask Marathon if there is one, storing nothing."""
+    """Read the state of Mesos and ask its Marathon, or ask Kubernetes for the login's rights. Nothing is stored."""
     return _outcome(call.row)
 
 
@@ -81,6 +89,8 @@ def maintenance(call: Call) -> dict[str, Any]:
 
 def _outcome(cluster: Cluster) -> dict[str, Any]:
     try:
-        return {"ok": True, "message": setup.try_cluster(cluster)}
+        trial = setup.trial_of(cluster)
     except ProviderError as error:
         return {"ok": False, "message": str(error)}
+    missing = {"missing_rights": MissingRight(trial.missing, many=True).data} if trial.missing else {}
+    return {"ok": True, "message": " ".join(trial.lines()), **missing}

@@ -10,7 +10,7 @@ from console.errors import NotFound, Refused
 from console.kinds.nodes import NODES
 from console.kinds.operations import OPERATIONS
 from console.maintenance import actions, protection
-from console.maintenance.packing import NOT_CHECKED
+from console.maintenance.packing import not_checked
 from console.maintenance.preview import Capacity, preview
 from console.models.apps import App
 from console.models.clouds import Server, Volume
@@ -23,6 +23,7 @@ from console.operations import lifecycle
 from console.operations.registry import Procedure, all_procedures
 from console.scaling.naming import find_apps
 from console.silences.drafts import DURATION_HELP, parse_duration
+from console.vocabulary import VOCABULARIES
 from console.volumes import naming
 
 
@@ -37,7 +38,9 @@ class Protection(serializers.Serializer[Any]):
     )
     accept_downtime = accept_downtime_field()
     accept_data_loss = serializers.BooleanField(
-        required=False, help_text="With protect_apps: the local volumes now on the nodes may be stranded or lost."
+        required=False,
+        help_text="With protect_apps: the local volumes now on the nodes may be stranded or lost. On Kubernetes, even "
+        "without it: the pods now there that have no controller, or an emptyDir, may be evicted.",
     )
 
 
@@ -62,7 +65,7 @@ class Evacuation(Drain):
         help_text="Targets by volume, each named as on the command line. Other volumes stay.",
     )
     stop_dead_servers = serializers.BooleanField(
-        required=False, help_text="Stop the server of a node that Mesos has no contact with, before moving its volumes."
+        required=False, help_text="Stop the server of a node that is out of contact, before moving its volumes."
     )
 
 
@@ -96,7 +99,7 @@ class MaintenancePreview(serializers.Serializer[Any]):
     )
     local_data = serializers.ListField(
         child=serializers.DictField(),
-        help_text="Local volumes that would be stranded or lost, by app: app, lost, volumes (their ids), warning",
+        help_text="Local data that would be stranded or lost, by app: app, lost, volumes (their ids), warning",
     )
     emptied_routes = serializers.ListField(child=serializers.CharField())
     capacity = serializers.ListField(
@@ -156,7 +159,8 @@ def _add_node_action(procedure: Procedure) -> None:
     def start(call: Call) -> Operation:
         return _start(call, procedure.kind, [call.row])[0]
 
-    start.__doc__ = f"{procedure.label}. {procedure.effect}"
+    on_kubernetes = VOCABULARIES["kubernetes"].own("effect", procedure.kind, "")
+    start.__doc__ = f"{procedure.label}. {procedure.effect} {on_kubernetes}".strip()
     body = _BODIES.get(procedure.kind, MaintenanceReason)
     action(NODES, procedure.kind.replace("_", "-"), procedure.role, body, status=202, returns=OPERATIONS)(start)
 
@@ -220,5 +224,5 @@ def preview_maintenance(call: Call) -> dict[str, Any]:
         ],
         "emptied_routes": [str(route) for route in found.routes],
         "capacity": [_describe_room(room, call.data.get("protect_apps", False)) for room in found.capacity],
-        "not_checked": NOT_CHECKED,
+        "not_checked": not_checked(found.words),
     }

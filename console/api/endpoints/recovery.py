@@ -15,7 +15,7 @@ from console.models.users import Role
 from console.needs import require_right
 from console.operations import lifecycle
 from console.recovery import actions
-from console.recovery.held_volumes import find_moves
+from console.recovery.held_volumes import HeldVolume, find_moves
 from console.recovery.plan import plan
 from console.recovery.progress import progress
 
@@ -24,7 +24,9 @@ class Recovery(serializers.Serializer[Any]):
     reason = serializers.CharField(default="", allow_blank=True, max_length=lifecycle.MAX_TEXT)
     snapshot = serializers.BooleanField(default=False, help_text="Snapshot each volume before it leaves.")
     accept_data_loss = serializers.BooleanField(
-        default=False, help_text="Give up the node's local volumes, so that their apps start elsewhere with no data."
+        default=False,
+        help_text="Give up the node's local volumes, so that their apps start elsewhere with no data. A recovery "
+        "whose preview has `losses` is refused without it.",
     )
     moves = serializers.DictField(
         child=serializers.CharField(max_length=255, allow_null=True),
@@ -39,10 +41,14 @@ class RecoveryPreview(serializers.Serializer[Any]):
     fence = serializers.CharField(help_text="How the host would be made safe.")
     volumes = serializers.ListField(
         child=serializers.DictField(),
-        help_text="volume_id, name, apps, managed_by, action (release, move or leave), target, why",
+        help_text="volume_id, name, apps, managed_by, action (release, move, follow or leave), target, why",
     )
     apps = serializers.ListField(
-        child=serializers.DictField(), help_text="id, name, lost, available, due, awaited, has_local_data, nowhere"
+        child=serializers.DictField(),
+        help_text="id, name, lost, available, due, awaited, has_local_data, nowhere, no_room",
+    )
+    losses = serializers.ListField(
+        child=serializers.DictField(), help_text="The pods that would not come back as before: task_id, why"
     )
     routes = serializers.ListField(child=serializers.CharField(), help_text="Those that must serve again.")
     local_data = serializers.CharField(allow_null=True, help_text="What `accept_data_loss` would give up.")
@@ -60,7 +66,7 @@ class RecoveryProgress(serializers.Serializer[Any]):
     apps = serializers.ListField(
         child=serializers.DictField(), help_text="id, name, awaited, is_back, seconds_down, seconds_short"
     )
-    volumes = serializers.ListField(child=serializers.DictField(), help_text="name, state, target, why_left")
+    volumes = serializers.ListField(child=serializers.DictField(), help_text="name, state, target, why_left, news")
 
 
 @action(NODES, "recover", Role.OPERATOR, Recovery, status=202, returns=OPERATIONS)
@@ -95,8 +101,8 @@ def preview_recovery(call: Call) -> dict[str, Any]:
                 "volume_id": held.volume.volume_id,
                 "name": held.volume.name,
                 "apps": [app.name for app in held.owners.apps],
-                "managed_by": held.owners.driver or None,
-                "action": "move" if held.target else "release" if held.released else "leave",
+                "managed_by": held.driver or None,
+                "action": _action(held),
                 "target": held.target and held.target.server_id,
                 "why": held.why,
             }
@@ -112,13 +118,19 @@ def preview_recovery(call: Call) -> dict[str, Any]:
                 "awaited": each.was_well,
                 "has_local_data": each.has_local_data,
                 "nowhere": each.nowhere or None,
+                "no_room": each.no_room or None,
             }
             for each in found.apps
         ],
+        "losses": [{"task_id": loss.task.task_id, "why": loss.why} for loss in found.outlook.losses],
         "routes": [str(route) for route in found.routes],
         "local_data": found.local_data or None,
         "no_snapshot": found.no_snapshot or None,
     }
+
+
+def _action(held: HeldVolume) -> str:
+    return "move" if held.target else "follow" if held.is_followed else "release" if held.released else "leave"
 
 
 @action(OPERATIONS, "attest", Role.OPERATOR, HostIsOff)
@@ -152,8 +164,9 @@ def recovery_progress(call: Call) -> dict[str, Any]:
             {
                 "name": line.order.name,
                 "state": line.state,
-                "target": line.order.target or None,
+                "target": line.order.target or line.order.arrived_at or None,
                 "why_left": line.order.why_left or None,
+                "news": line.order.news or None,
             }
             for line in found.volumes
         ],

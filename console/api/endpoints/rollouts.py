@@ -20,7 +20,7 @@ from console.operations import lifecycle
 from console.rollouts import actions, picture, selection
 from console.rollouts.hooks import say_done
 from console.rollouts.members import left_out
-from console.rollouts.preview import Preview, preview
+from console.rollouts.preview import Preview, data_in_the_way, preview
 from console.scaling.naming import find_apps
 
 _ONE_NODE = "One of the rollout's nodes, named as on the command line."
@@ -50,6 +50,10 @@ class RolloutReason(serializers.Serializer[Any]):
 
 class RolloutConsent(RolloutReason):
     accept_downtime = accept_downtime_field()
+    accept_data_loss = serializers.BooleanField(
+        default=False,
+        help_text="The apps whose pods on its nodes now have an emptyDir, or no controller, may lose them.",
+    )
 
 
 class RolloutRequest(RolloutConsent):
@@ -82,6 +86,9 @@ class RolloutPlan(serializers.Serializer[Any]):
     )
     out_of_service = serializers.ListField(child=serializers.CharField(), help_text="These nodes will stay so.")
     local_data = serializers.ListField(child=serializers.CharField())
+    needs_data_consent = serializers.ListField(
+        child=serializers.DictField(), help_text="app, warning. It stops at their nodes without accept_data_loss."
+    )
     refusal = serializers.CharField(allow_null=True, help_text="Why it cannot start now: no hook, or a stale source.")
 
 
@@ -129,12 +136,14 @@ def start(call: Call) -> Rollout:
     """Start a rollout. If any node cannot take part, none is begun: the preview lists those that can."""
     nodes, accepted = _chosen(call)
     options = {name: call.data[name] for name in ("at_once", "reason")}
+    if call.data["accept_data_loss"]:
+        options["may_lose_data"] = [each.app for each in _preview(call).losing_data]
     return actions.start(call.actor, call.data["action"], nodes, accepted=accepted, **options)
 
 
 @previews(start, checks_rights=True)
 def preview_start(call: Call) -> list[Effect]:
-    return of_rollout(_preview(call), call.data["at_once"])
+    return of_rollout(_preview(call), call.data["at_once"], call.data["accept_data_loss"])
 
 
 @action(ROLLOUTS, "preview", Role.OPERATOR, RolloutRequest, returns=RolloutPlan, on_row=False)
@@ -169,6 +178,7 @@ def plan(call: Call) -> dict[str, Any]:
         ],
         "out_of_service": [node.name for node in found.out_of_service],
         "local_data": [each.warning for each in found.local_data],
+        "needs_data_consent": [{"app": each.app, "warning": each.warning} for each in found.losing_data],
         "refusal": found.refusal or None,
     }
 
@@ -183,7 +193,8 @@ def pause(call: Call) -> None:
 def resume(call: Call) -> None:
     """Go on, trying failed nodes again. It also accepts more downtime for a rollout that is running."""
     accepted = find_apps(call.data.get("accept_downtime", []), [call.row.cluster])
-    actions.resume(call.actor, call.row, accepted, reason=call.data["reason"])
+    losing = [each.app for each in data_in_the_way(call.row)] if call.data["accept_data_loss"] else []
+    actions.resume(call.actor, call.row, accepted, call.data["reason"], losing)
 
 
 @action(ROLLOUTS, "cancel", Role.OPERATOR, RolloutReason)

@@ -25,10 +25,16 @@ class AppReason(serializers.Serializer[Any]):
     )
 
 
-class AppScale(AppReason):
+class AppConsent(AppReason):
+    accept_data_loss = serializers.BooleanField(
+        default=False, help_text="Needed to lose a pod with no controller, an emptyDir, or a StatefulSet's claims."
+    )
+
+
+class AppScale(AppConsent):
     count = serializers.IntegerField(**_COUNT, help_text="The instances that it should have. 0 stops it.")
     expected = serializers.IntegerField(
-        **_COUNT, required=False, help_text="If Marathon wants another number than this, the operation sends nothing."
+        **_COUNT, required=False, help_text="If the app wants another number than this, the operation sends nothing."
     )
 
 
@@ -38,7 +44,7 @@ class AppMinimum(AppReason):
 
 @action(APPS, "scale", Role.OPERATOR, body=AppScale, **_STARTS)
 def scale(call: Call) -> Operation:
-    """Scale the app through Marathon. It succeeds when that many instances are available."""
+    """Scale the app through its scheduler. It succeeds when that many instances are available."""
     return app_actions.scale(call.actor, call.row, **call.data)
 
 
@@ -49,7 +55,7 @@ def preview_scale(call: Call) -> list[Effect]:
 
 @action(APPS, "restart", Role.OPERATOR, body=AppReason, **_STARTS)
 def restart(call: Call) -> Operation:
-    """Restart the app through Marathon. It succeeds when every task has been replaced by an available one."""
+    """Restart the app through its scheduler. It succeeds when every task has been replaced by an available one."""
     return app_actions.restart(call.actor, call.row, **call.data)
 
 
@@ -69,9 +75,9 @@ def preview_minimum(call: Call) -> list[Effect]:
     return effects.of_minimum(call.row, call.data["minimum"])
 
 
-@action(TASKS, "kill", Role.OPERATOR, body=AppReason, **_STARTS)
+@action(TASKS, "kill", Role.OPERATOR, body=AppConsent, **_STARTS)
 def kill(call: Call) -> Operation:
-    """Kill the task through Marathon. It succeeds when the task has ended, and says whether it was replaced."""
+    """Kill the task through Marathon, or evict the pod. It succeeds when that has ended, and says what replaced it."""
     return app_actions.kill(call.actor, call.row, **call.data)
 
 

@@ -40,6 +40,9 @@ class _EndsTasks(ServerStart):
 
 class ServerStop(_EndsTasks):
     drain_first = serializers.BooleanField(default=False, help_text="Drain its node first. It then stays drained.")
+    accept_data_loss = serializers.BooleanField(
+        default=False, help_text="The node's pods that have no controller, or an emptyDir, may be lost."
+    )
 
 
 class ServerReboot(_EndsTasks):
@@ -102,9 +105,8 @@ def _ask(kind: str, call: Call) -> Operation:
 def _preview(kind: str, call: Call) -> list[Effect]:
     require_right(call.actor, kind, call.row)
     consent = protection.consent_to(kind, [], _accepted(call), False)
-    found = preview(kind, call.row, hard=call.data.get("hard", False), consent=consent)
-    found.offers_drain &= not call.data.get("drain_first")
-    return of_power(found)
+    options = {name: call.data.get(name, False) for name in ("hard", "drain_first")}
+    return of_power(preview(kind, call.row, consent=consent, **options))
 
 
 def _accepted(call: Call) -> list[App]:

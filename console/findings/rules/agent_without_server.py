@@ -24,6 +24,6 @@ def agent_without_server(cluster: Cluster) -> Iterator[Problem]:
     nodes = cluster.nodes.filter(unmatched, from_mesos=True, gone_at=None).exclude(agent_state="gone")
     for node in nodes.only("name", "cluster", "server", "match_reason"):
         why = "Its server was deleted." if node.server_id else node.match_reason
-        message = f"{node} has a Mesos agent, but no server in {cluster.cloud}. {why}".strip()
+        message = f"{node} has {cluster.words.say('a Mesos agent')}, but no server in {cluster.cloud}. {why}".strip()
         action = Link("Pin its server", row_url("nodes", node.pk, "pin"))
         yield Problem(node, Severity.LOW, message, action, clues=Clues(reasons=[stale(cluster.cloud)]))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from console.db.bulk import among
+from console.findings.driver_accounts import between_driver_and_cloud
 from console.kinds.finding_clues import Clues, suspect
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
 from console.links import row_url
@@ -31,6 +32,7 @@ def attachment_mismatch(cloud: Cloud) -> Iterator[Problem]:
     problems = [
         *_between_nova_and_cinder(cloud, disputed),
         *_between_task_and_cloud(cloud, {each.pk for each in disputed}),
+        *between_driver_and_cloud(cloud, {each.pk for each in disputed}),
     ]
     busy = set(cloud.operations.filter(state__in=UNFINISHED).values_list("volume", flat=True)) if problems else set()
     for problem in problems:
@@ -72,14 +74,22 @@ def _between_nova_and_cinder(cloud: Cloud, disputed: list[Disagreement]) -> Iter
 def _between_task_and_cloud(cloud: Cloud, disputed: set[int]) -> Iterator[Problem]:
     """A driver attaches a volume before its task starts, and detaches it only after the task has ended."""
     free = Mount.objects.filter(current=True, volume__cloud=cloud, volume__status="available", volume__gone_at=None)
-    free = free.filter(app__running__gt=0).exclude(driver="")
+    free = free.filter(app__running__gt=0).exclude(driver="").exclude(origin=Mount.Origin.CLAIM)
     for cluster in Cluster.objects.filter(pk__in=free.values("app__cluster")):
         mounts = Mount.objects.filter(app__in=free.values("app"), app__cluster=cluster, volume__isnull=False)
         for use in read_uses(cluster.pk, mounts.select_related("app", "volume")):
             volume, tasks = use.mount.volume, use.running_with_nothing
-            if volume and tasks and volume.status == "available" and volume.pk not in disputed:
+            if (
+                volume
+                and tasks
+                and not use.mount.is_claimed
+                and volume.status == "available"
+                and volume.pk not in disputed
+            ):
                 yield (
-                    _unattached(use, volume, tasks) if _both_read(cloud, cluster, volume, tasks) else undecided(volume)
+                    _unattached(cluster, use, volume, tasks)
+                    if _both_read(cloud, cluster, volume, tasks)
+                    else undecided(volume)
                 )
 
 
@@ -92,16 +102,17 @@ def _both_read(cloud: Cloud, cluster: Cluster, volume: Volume, tasks: list[Mount
     return started + settings.APP_GRACE <= cloud.last_success and freed + settings.APP_GRACE <= cluster.last_success
 
 
-def _unattached(use: Use, volume: Volume, tasks: list[Mounter]) -> Problem:
+def _unattached(cluster: Cluster, use: Use, volume: Volume, tasks: list[Mounter]) -> Problem:
     app, task = use.mount.app, tasks[0]
-    who = "Mesos says" if task.names(use.mount.name) else "Mesos and Marathon say"
+    words = cluster.words
+    who = f"{words.scheduler} says" if task.names(use.mount.name) or use.mount.claim else "Mesos and Marathon say"
     return Problem(
         volume,
         Severity.HIGH,
         f"{who} that {app} {tasks_phrase(tasks)} with {volume}, through the driver {use.mount.driver}, but Nova "
-        "and Cinder show the volume attached nowhere. The task may have lost its disk, or be writing to the host's "
-        f"own. Look at its mount on {task.node}, and save what it wrote there before you restart it.",
+        f"and Cinder show the volume attached nowhere. The {words.task} may have lost its disk, or be writing to the "
+        f"host's own. Look at its mount on {task.node}, and save what it wrote there before you restart it.",
         Link("Review", volume.get_absolute_url()),
-        [link_to(app), Link("Its task", row_url(Task.KIND, task.pk))],
+        [link_to(app), Link(f"Its {words.task}", row_url(Task.KIND, task.pk))],
         node_id=task.node_id,
     )

@@ -1,4 +1,4 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -14,7 +14,9 @@ from console.kinds.finding_rule import Link, Problem, rule
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.findings import Severity
-from console.models.mesos import Task, app_url
+from console.models.history import Event
+from console.models.mesos import RESTARTED, Task, app_url
+from console.routes.inputs import OUT_OF_CONTACT
 from console.workloads.volume_places import volume_troubles
 from providers.mesos.masking import mask_message
 
@@ -26,6 +28,8 @@ _FAILED = ("TASK_FAILED", "TASK_ERROR")
 class _Failure(NamedTuple):
     at: datetime
     message: str
+    restarted: str = ""
+    """The task, if it was restarted in place."""
 
 
 class _Loop(NamedTuple):
@@ -52,6 +56,7 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
         if task.ended_at and not (task.started_at and task.ended_at - task.started_at > WINDOW):
             failures[task.framework, task.app].append(_Failure(task.ended_at, task.message))
     looping = {key: found for key, found in failures.items() if len(found) >= FAILURES}
+    looping |= _restarting(cluster) if cluster.words.restarts else {}
     stored = cluster.apps.filter(framework__in={key[0] for key in looping}, name__in=among({key[1] for key in looping}))
     apps = {(app.framework_id, app.name): app for app in stored}
     strandings = strandings_of(apps.values(), timezone.now() - 2 * WINDOW)
@@ -72,9 +77,41 @@ def crash_loop(cluster: Cluster) -> Iterator[Problem]:
         pages = [loop.app.get_absolute_url() if loop.app else app_url(cluster.name, name) for loop in loops]
         # Earlier releases stored messages unmasked.
         said = mask_message(loops[0].failures[-1].message)[:300]
-        text = f"{name} keeps failing soon after it starts." + (f" Its last message: {said}" if said else "")
+        text = f"{name} keeps failing soon after it starts."
+        if task_id := loops[0].failures[-1].restarted:
+            text += f" Its {cluster.words.task} {task_id} is restarted again and again."
+        text += f" Its last message: {said}" if said else ""
         links, clues = [Link(name, url) for url in dict.fromkeys(pages)], _clues(cluster, name, loops)
         yield Problem(cluster, Severity.HIGH, text, Link("See failures", pages[0]), links, name=name, clues=clues)
+
+
+def _restarting(cluster: Cluster) -> dict[tuple[int, str], list[_Failure]]:
+    """The apps with a task that keeps being restarted in place, and so never ends."""
+    columns = ("pk", "framework", "app", "task_id", "restarts", "containers", "reason", "message", "agent__state")
+    tasks = list(cluster.tasks.filter(RESTARTED).order_by("pk").values_list(*columns, named=True))
+    if not tasks:
+        return {}
+    now = timezone.now()
+    events = Event.objects.filter(kind=Task.KIND, object_id__in=among({task.pk for task in tasks}))
+    lately = Counter[int]()
+    for pk, changes in events.filter(at__gte=now - WINDOW, changes__has_key="restarts").values_list(
+        "object_id", "changes"
+    ):
+        before, after = changes["restarts"]
+        lately[pk] += after - (before or 0)
+    # Between two back-offs it runs for a moment, which is no recovery. The longest back-off is half the window.
+    known = set(cluster.findings.filter(kind=crash_loop.kind, gone_at=None).values_list("subject", flat=True))
+    found: dict[tuple[int, str], list[_Failure]] = {}
+    for task in tasks:
+        # What a lost host last said of its containers is no news, and the host has a finding of its own.
+        if task.agent__state in OUT_OF_CONTACT:
+            continue
+        waits = [name for name, _, _, state in task.containers or () if state == "CrashLoopBackOff"]
+        backs_off = waits and task.restarts + 1 >= FAILURES
+        if backs_off or lately[task.pk] >= (1 if task.app in known else FAILURES):
+            said = f"{task.reason}: {task.message}" if task.reason else task.message
+            found.setdefault((task.framework, task.app), [_Failure(now, said, task.task_id)] * FAILURES)
+    return found
 
 
 def _clues(cluster: Cluster, name: str, loops: list[_Loop]) -> Clues:

@@ -34,6 +34,7 @@ def node_left_drained(cluster: Cluster) -> Iterator[Problem]:
     long_known = set(pressing.values_list("node", flat=True))
     holds = cluster.silences.filter(hold=True, node__agent_state__in=(*OUT_OF_SERVICE, "awaited")).order_by("pk")
     last_holds = {hold.node_id: hold for hold in holds}
+    words = cluster.words
     for node in nodes:
         hold, since = last_holds.get(node.pk), node.agent_state_since
         if hold and hold.is_active:
@@ -41,10 +42,10 @@ def node_left_drained(cluster: Cluster) -> Iterator[Problem]:
         if node.pk in in_hand or node.agent_state in ("draining", "awaited"):
             yield undecided(node)
             continue
-        message, links = f"{node} is {node.agent_state}, so it takes no new tasks.", []
+        message, links = f"{node} is {words.state(node.agent_state)}, so it takes no new {words.tasks}.", []
         forgotten = node.pk in long_known or bool(since and timezone.now() - since > FORGOTTEN_AFTER)
         if hold and not hold.ended_by and since and since <= hold.ends_at:
             message += f" The hold by {hold.author} ran out on {hold.ends_at:%Y-%m-%d at %H:%M} UTC: {hold.reason}"
             forgotten, links = True, [link_to(hold)]
-        action = Link("Reactivate", maintenance_url("reactivate", node.pk))
+        action = Link(words.say("Reactivate"), maintenance_url("reactivate", node.pk))
         yield Problem(node, Severity.MEDIUM if forgotten else Severity.LOW, message, action, links)

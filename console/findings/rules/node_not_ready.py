@@ -15,7 +15,8 @@ from console.models.operations import Operation
 from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
 from console.nodes.node_plan import CONNECTED
-from console.nodes.readiness import NO_AGENT, STARTING
+from console.nodes.readiness import NO_AGENT_IN_ANY_WORDS, STARTING, UNREAD
+from console.schedulers.registry import scheduler_of
 from console.words import counted, some_of
 
 
@@ -29,7 +30,7 @@ from console.words import counted, some_of
 def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
     not_ready = cluster.nodes.filter(ready__in=(Node.Ready.FALSE, Node.Ready.UNKNOWN), gone_at=None)
     unseen = {agent.server.pk: agent for agent in unseen_agents(cluster) if agent.server}
-    judged = ~Q(ready_reason__in=("", STARTING)) & ~Q(ready="unknown", agent_state="awaited")
+    judged = ~Q(ready_reason__in=("", STARTING, UNREAD)) & ~Q(ready="unknown", agent_state="awaited")
     nodes = list(not_ready.filter(judged | Q(server__in=unseen)))
     if not nodes:
         return
@@ -60,7 +61,7 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
             message += " Mesos counts an unreachable agent that no sync has seen, which may be its own."
             has_worked = True
         if its_tasks:
-            message += f" It had {counted(len(its_tasks), 'task')}: {some_of(sorted(apps[node.pk]))}."
+            message += f" It had {counted(len(its_tasks), cluster.words.task)}: {some_of(sorted(apps[node.pk]))}."
         if its_volumes:
             message += f" It holds {counted(len(its_volumes), 'volume')}: {some_of([v.label for v in its_volumes])}."
         severity = Severity.HIGH if has_worked else Severity.MEDIUM if its_volumes else Severity.LOW
@@ -68,7 +69,7 @@ def node_not_ready(cluster: Cluster) -> Iterator[Problem]:
         if recovery and recovery.state == Operation.State.SUCCEEDED:
             severity, message = Severity.LOW, f"It has been recovered, and is still out of service. {message}"
         remedy = _remedy(node, bool(its_volumes or its_tasks), recovery)
-        unread = stale(cluster) if node.ready_reason == NO_AGENT else []
+        unread = stale(cluster) if node.ready_reason in NO_AGENT_IN_ANY_WORDS else []
         reason = [suspect("zone_lost", node), suspect("nodes_lost", node), *unread]
         clues = Clues(
             reasons=[reason],
@@ -106,6 +107,8 @@ def _remedy(node: Node, held_anything: bool, recovery: Operation | None) -> Link
     if held_anything:
         return Link("Recover", row_url("nodes", node.pk, "recover"))
     if node.agent_state in ("disconnected", "unreachable", "awaited"):
+        if "mark_gone" in scheduler_of(node.cluster).nodes.lacks:
+            return Link("Recover", row_url("nodes", node.pk, "recover"))
         return Link("Mark gone", maintenance_url("mark_gone", node.pk))
     if not node.retire_reason and (node.static_name or node.from_cloud):
         return Link("Node settings", row_url("clusters", node.cluster.name, "nodes/settings"))

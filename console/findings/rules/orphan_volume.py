@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from django.db.models import Exists, OuterRef
 
 from console.kinds.finding_rule import Link, Problem, link_to, rule, undecided
-from console.models.apps import App
+from console.models.apps import JOB_KINDS, App
 from console.models.clouds import Cloud, Volume
+from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.locations import locate
 from console.models.mounts import Mount
@@ -31,15 +32,23 @@ def orphan_volume(cloud: Cloud) -> Iterator[Problem]:
     if not former:
         return
     # Any of its clusters may have an app that has taken the volume over.
-    in_doubt = cloud.stale or any(each.tasks_in_doubt or each.marathon_stale for each in cloud.clusters.all())
+    in_doubt = cloud.stale or any(map(_may_hide_an_owner, cloud.clusters.all()))
     for volume, apps in former.items():
+        # Jobs and bare pods come and go, and their claim waits for the next.
+        if volume.claim and all(app.workload_kind in (*JOB_KINDS, "Pod") for app in apps.values()):
+            continue
         if in_doubt or volume.missing_since:
             yield undecided(volume)
             continue
         names = " and ".join(map(str, apps.values()))
         message = (
             f"{volume} ({volume.size:,} GB) belonged to {names}, which {'is' if len(apps) == 1 else 'are'} gone. "
-            f"It is {locate(volume).phrase}."
-        )
+            f"It is {locate(volume).phrase}. {volume.kept_by}"
+        ).strip()
         action = Link("Review", f"{volume.get_absolute_url()}#apps")
         yield Problem(volume, Severity.LOW, message, action, [link_to(app) for app in apps.values()])
+
+
+def _may_hide_an_owner(cluster: Cluster) -> bool:
+    is_partial = not {"pods", "persistentvolumes"}.isdisjoint(cluster.unread_kinds)
+    return cluster.tasks_in_doubt or cluster.marathon_stale or is_partial

@@ -6,20 +6,32 @@ from django.db.models import QuerySet
 from console.db.bulk import among
 from console.findings.lost_nodes import NODE_FOLLOWS_TASKS, ahead_of_their_nodes, next_poll_within, node_reason
 from console.kinds.finding_clues import LONGEST_EXPECTED, Clues, Expected, app_named, suspect
-from console.kinds.finding_rule import Link, Problem, rule
+from console.kinds.finding_rule import Link, Problem, rule, undecided
 from console.links import row_url
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.findings import Severity
 from console.models.routes import Route
-from console.routes import doubts, fetches
+from console.routes import doubts, fetches, ingresses
 from console.words import counted, some_of
 
 MOST_SENTENCES = 3
 
 
-def _faulty(cluster: Cluster) -> QuerySet[Route]:
-    return Route.objects.filter(cluster=cluster, faulty=True).defer("backends", "left_out")
+def _faulty(cluster: Cluster, origin: str = Route.Origin.LABELS) -> QuerySet[Route]:
+    return Route.objects.filter(cluster=cluster, faulty=True, origin=origin).defer("backends", "left_out")
+
+
+def _unknown(cluster: Cluster) -> Iterator[Problem]:
+    """What was wrong with an Ingress is not mended by our losing sight of its backends."""
+    if not cluster.unread_kinds.keys().isdisjoint(ingresses.KINDS):
+        yield from map(undecided, cluster.routes.filter(state=Route.State.UNKNOWN, gone_at=None))
+
+
+def _why_empty(route: Route) -> str:
+    if not route.is_ingress:
+        return "Its last task was stopped." if route.stopped else "Its tasks have failed or vanished."
+    return f"{route.app} is scaled to 0." if route.stopped else f"The Service {route.service} lists no pod."
 
 
 def _see(route: Route) -> Link:
@@ -45,7 +57,7 @@ def _outage(route: Route, hosts: Iterable[int], is_ahead: bool, expected: Expect
         reasons=reasons or [[down, looping, *framework]],
         cause_due=NODE_FOLLOWS_TASKS if is_ahead else 0,
         expected=expected,
-        down=[route.app] if reasons or not route.stopped else [],
+        down=[route.app] if route.app and (reasons or not route.stopped) else [],
     )
 
 
@@ -59,6 +71,7 @@ def _outage(route: Route, hosts: Iterable[int], is_ahead: bool, expected: Expect
 )
 def route_down(cluster: Cluster) -> Iterator[Problem]:
     routes = list(Route.objects.filter(cluster=cluster, state=Route.State.DOWN, gone_at=None))
+    yield from _unknown(cluster)
     lost_hosts = doubts.lost_hosts(routes)
     apps = {route.app for route in routes}
     early, expected = ahead_of_their_nodes(cluster, apps), _apps_about_to_be_down(cluster, apps)
@@ -66,13 +79,11 @@ def route_down(cluster: Cluster) -> Iterator[Problem]:
         members, hosts = route.left_out_members, lost_hosts[route.pk]
         if members:
             reasons = sorted({member.sentence or "" for member in members})[:MOST_SENTENCES]
-            cause = f"{counted(len(members), 'task')} left out. {' '.join(reasons)}"
+            cause = f"{counted(len(members), cluster.words.task)} left out. {' '.join(reasons)}"
         else:
-            cause = (
-                "" if hosts else "Its last task was stopped." if route.stopped else "Its tasks have failed or vanished."
-            )
+            cause = "" if hosts else _why_empty(route)
         links = [Link(host.name, host.get_absolute_url()) for host in hosts]
-        links += [Link(member.task_id, row_url("tasks", member.task_pk)) for member in members]
+        links += [Link(member.task_id, row_url("tasks", member.task_pk)) for member in members if member.task_pk]
         severity = Severity.MEDIUM if route.stopped and not hosts else Severity.HIGH
         message = " ".join(filter(None, [f"Nothing serves {route.rule[:200]}.", doubts.lost_with(hosts), cause]))
         yield Problem(
@@ -149,6 +160,22 @@ def bad_label(cluster: Cluster) -> Iterator[Problem]:
             severity = Severity.MEDIUM if any(problem["blocking"] for problem in route.problems) else Severity.LOW
             message = " ".join(problem["message"] for problem in route.problems[:MOST_SENTENCES])
             yield Problem(route, severity, message, _see(route))
+
+
+@rule(
+    "ingress_broken",
+    Cluster,
+    title="Ingress leads nowhere",
+    explanation="The Ingress names a Service that does not exist, or a port that its Service does not have, so its "
+    "requests get an error. Create the Service, or correct the Ingress.",
+)
+def ingress_broken(cluster: Cluster) -> Iterator[Problem]:
+    if cluster.publishes_routes:
+        return
+    yield from _unknown(cluster)
+    for route in _faulty(cluster, Route.Origin.INGRESS):
+        message = f"Nothing serves {route.rule[:200]}. {route.problems[0]['message']}"
+        yield Problem(route, Severity.HIGH, message, _see(route))
 
 
 @rule(

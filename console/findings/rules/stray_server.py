@@ -18,7 +18,9 @@ from console.models.findings import Severity
 )
 def stray_server(cloud: Cloud) -> Iterator[Problem]:
     clusters = list(cloud.clusters.order_by("name"))
-    awaits_a_cluster = any(cluster.endpoint and cluster.freshness == "waiting" for cluster in clusters)
+    awaits_a_cluster = any(
+        (each.has_scheduler and each.freshness == "waiting") or "nodes" in each.unread_kinds for each in clusters
+    )
     action = (
         Link("Node settings", row_url("clusters", clusters[0].name, "nodes/settings"))
         if clusters

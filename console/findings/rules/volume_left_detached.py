@@ -36,6 +36,7 @@ def volume_left_detached(cloud: Cloud) -> Iterator[Problem]:
         ~Exists(later),
         ~Exists(used_since),
         volume__status="available",
+        volume__persistent_volume="",  # its driver attaches it when a pod needs it
         volume__status_since__lt=F("finished_at") + LATEST_EFFECT,
     )
     problems = {}

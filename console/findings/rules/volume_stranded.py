@@ -8,15 +8,16 @@ from console.kinds.finding_clues import Clues
 from console.kinds.finding_rule import Link, Problem, link_to, rule
 from console.links import maintenance_url, row_url
 from console.models.clouds import Cloud
+from console.models.clusters import Cluster, words_of
 from console.models.findings import Severity
 from console.models.locations import Location, Place, locate, places_of_each
 from console.models.nodes import Node
 from console.nodes import node_contents
 from console.nodes.early_losses import unseen_agents
-from console.nodes.readiness import NO_AGENT, SILENT, STOPPED_STATUSES
+from console.nodes.readiness import NO_AGENT_IN_ANY_WORDS, SILENT, STOPPED_STATUSES
 
 # A node that the name pattern has dropped was never ours to worry about.
-_STILL_A_HOST = Q(gone_at=None) | ~Q(ready_reason=NO_AGENT)
+_STILL_A_HOST = Q(gone_at=None) | ~Q(ready_reason__in=NO_AGENT_IN_ANY_WORDS)
 
 
 @rule(
@@ -29,26 +30,28 @@ _STILL_A_HOST = Q(gone_at=None) | ~Q(ready_reason=NO_AGENT)
 def volume_stranded(cloud: Cloud) -> Iterator[Problem]:
     # A dead node's agent is awaited again after a failover.
     lost = Q(ready=Node.Ready.FALSE, agent_state__in=("disconnected", "unreachable", "gone", "awaited"))
-    dead_nodes = Node.objects.filter(lost | Q(ready_reason__in=(SILENT, NO_AGENT)), excluded=False, match_doubt="")
-    suspects = {each.server.pk for cluster in cloud.clusters.all() for each in unseen_agents(cluster) if each.server}
+    dead_nodes = Node.objects.filter(
+        lost | Q(ready_reason__in=(SILENT, *NO_AGENT_IN_ANY_WORDS)), excluded=False, match_doubt=""
+    )
+    clusters = list(cloud.clusters.all())
+    suspects = {each.server.pk for cluster in clusters for each in unseen_agents(cluster) if each.server}
     off = Q(status__in=STOPPED_STATUSES) | Q(gone_at__isnull=False)
     stopped = cloud.servers.filter(
         off | Q(pk__in=dead_nodes.filter(_STILL_A_HOST).values("server")) | Q(pk__in=suspects)
     )
     if not (dead := set(stopped.values_list("pk", flat=True))):
         return
-    missing_agents = cloud.clusters.filter(unreachable_strangers__gt=0).exists()
     recovered = recovered_nodes()
     stranded = node_contents.movable_attachments().filter(server__in=stopped).values("volume")
     for volume in cloud.volumes.filter(pk__in=stranded).prefetch_related(places_of_each()).order_by("name", "pk"):
         location = locate(volume)
         places = [each for each in location.places if each.server and each.server.pk in dead]
         if places:
-            yield _problem(location, places[0], suspects, missing_agents, recovered)
+            yield _problem(location, places[0], suspects, clusters, recovered)
 
 
 def _problem(
-    location: Location, place: Place, suspects: set[int], missing_agents: bool, recovered: set[int]
+    location: Location, place: Place, suspects: set[int], clusters: list[Cluster], recovered: set[int]
 ) -> Problem:
     volume, server, node = location.volume, place.server, place.node
     assert server is not None
@@ -59,10 +62,11 @@ def _problem(
         message = f"{volume} {held} {server}, which is {'deleted' if server.gone_at else server.status}."
     elif server.pk in suspects:
         message, urgent = f"{volume} {held} {server}, which has the address of tasks that Mesos cannot reach.", True
-    elif node and node.ready_reason == NO_AGENT:
+    elif node and node.ready_reason in NO_AGENT_IN_ANY_WORDS:
+        agent = words_of(node.cluster_id, clusters).say("Mesos agent")
         message, urgent = (
-            f"{volume} {held} {node}, which has no Mesos agent. Its server is {server.status}.",
-            missing_agents,
+            f"{volume} {held} {node}, which has no {agent}. Its server is {server.status}.",
+            any(cluster.unreachable_strangers for cluster in clusters),
         )
     else:
         message = f"{volume} {held} {node}, which is not ready. Its server is still {server.status}."
@@ -73,7 +77,7 @@ def _problem(
         action = Link("Recover", row_url("nodes", node.pk, "recover"))
         if node.ready == Node.Ready.TRUE:
             action = Link("Evacuate", maintenance_url("evacuate", node.pk))
-    elif place.may_be_writing or place.obstacle or not settled:
+    elif place.may_be_writing or place.obstacle or volume.persistent_volume or not settled:
         action = Link("Review", volume.get_absolute_url())
     else:
         action = Link("Move", row_url("volumes", volume.pk, "move"))

@@ -21,17 +21,19 @@ class Command(AppCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
-            "APP is its name in Mesos, such as web.shop, Marathon's id, such as /shop/web, or number:N.\n"
+            "APP is its name in Mesos, such as web.shop, Marathon's id, such as /shop/web, a Kubernetes workload,\n"
+            "such as shop/web, or number:N.\n"
             "No worker is needed. The exit status is 0 only on success."
         )
         actions = parser.add_subparsers(dest="action", required=True)
-        scale = actions.add_parser("scale", help="change how many instances Marathon wants")
-        restart = actions.add_parser("restart", help="have Marathon replace every task")
+        scale = actions.add_parser("scale", help="change how many instances its scheduler wants")
+        restart = actions.add_parser("restart", help="have its scheduler replace every task or pod")
         setting = actions.add_parser("set", help="set the fewest instances that it may have")
         for action in (scale, restart, setting):
             action.add_argument("app", metavar="APP")
             self.add_shared_arguments(action)
         scale.add_argument("count", type=int, metavar="COUNT")
+        self.add_consent(scale, "where scaling a StatefulSet down deletes claims")
         setting.add_argument("--minimum", type=_minimum, required=True, metavar="N", help="`none` clears the setting")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -46,9 +48,14 @@ class Command(AppCommand):
         # An operation that holds the app is joined, or named in the refusal.
         is_free = not offers.holder(app)
         if options["action"] == "scale":
+            count, accepted = options["count"], options["accept_data_loss"]
             if is_free:
-                self.confirm(effects.of_scaling(app, options["count"]) + effects.notes_on(app), yes, app)
-            operation = app_actions.scale(actor, app, options["count"], expected=app.wanted, reason=reason)
+                foreseen = effects.of_scaling(app, count)
+                offers.require_consent(offers.losses(app, count=count), accepted)
+                self.confirm(foreseen + effects.notes_on(app), yes, app)
+            operation = app_actions.scale(
+                actor, app, count, expected=app.wanted, accept_data_loss=accepted, reason=reason
+            )
         else:
             if is_free:
                 self.confirm(effects.of_restart(app) + effects.notes_on(app), yes, app)

@@ -25,8 +25,9 @@ from console.silences.drafts import DURATION_HELP, parse_duration
 
 Kind = Operation.Kind
 _WITH_CLOUD = (Kind.EVACUATE, Kind.RECOVER)
+_ALIASES = {"cordon": Kind.DEACTIVATE, "uncordon": Kind.REACTIVATE}
 _HELP = {
-    Kind.DRAIN: "kill its tasks, and start no new ones there",
+    Kind.DRAIN: "kill its tasks or evict its pods, and start no new ones there",
     Kind.REACTIVATE: "let tasks start there again",
     Kind.EVACUATE: "drain it, or stop its server if it is dead; then move its volumes",
     Kind.RECOVER: "stop a dead node's server, free its volumes, and wait until its apps are well",
@@ -43,7 +44,7 @@ def _move(text: str) -> tuple[str, str]:
 
 
 class Command(AppCommand):
-    help = "Drain, hold, evacuate, reactivate or recover a node, and wait for the result."
+    help = "Cordon, drain, hold, evacuate, reactivate or recover a node, and wait for the result."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
@@ -53,7 +54,8 @@ class Command(AppCommand):
         )
         subparsers = parser.add_subparsers(dest="action", required=True)
         for kind, text in _HELP.items():
-            action = subparsers.add_parser(kind.replace("_", "-"), help=text)
+            aliases = [verb for verb, same in _ALIASES.items() if same == kind]
+            action = subparsers.add_parser(kind.replace("_", "-"), aliases=aliases, help=text)
             action.add_argument("node", metavar="NODE")
             self.add_shared_arguments(action)
             action.set_defaults(accept_downtime=[], accept_data_loss=False, hold=None)
@@ -64,7 +66,9 @@ class Command(AppCommand):
                     "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
                 )
                 action.add_argument(
-                    "--accept-data-loss", action="store_true", help="the node's local volumes may be stranded or lost"
+                    "--accept-data-loss",
+                    action="store_true",
+                    help="its local volumes may be stranded, and its pods with no controller or an emptyDir lost",
                 )
             if kind == Kind.RECOVER:
                 recovering.add_arguments(action)
@@ -83,7 +87,7 @@ class Command(AppCommand):
         attest.add_argument("--note", required=True, help="how you know; kept in the audit log")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        kind = options["action"].replace("-", "_")
+        kind = _ALIASES.get(options["action"]) or options["action"].replace("-", "_")
         if options.get("hold") is not None:
             options["hold"] = parse_duration(options["hold"])
             if not options["reason"].strip():
@@ -154,7 +158,7 @@ def _flags_for(verdict: protection.Verdict) -> str:
         f"--accept-downtime {shlex.quote(app.name) if _is_plain(app.name, names) else f'{BY_NUMBER}{app.pk}'}"
         for app in (loss.app for loss in verdict.unaccepted)
     ] + ["--accept-data-loss"] * bool(verdict.unaccepted_data)
-    return f"To accept, add: {' '.join(flags)}" if flags and not verdict.doubts else ""
+    return f"To accept, add: {' '.join(flags)}" if flags and not (verdict.doubts or verdict.barred) else ""
 
 
 def _is_plain(name: str, names: list[str]) -> bool:

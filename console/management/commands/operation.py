@@ -9,13 +9,15 @@ from console.operations import lifecycle
 
 
 class Command(MoorageCommand):
-    help = "Follow an operation, cancel one that has not acted yet, or resolve one that needs attention or watches."
+    help = "Follow an operation, cancel one, or resolve one that needs attention or watches."
     remote_role = Role.VIEWER
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         follow = actions.add_parser("follow", help="show its progress to its end; Ctrl-C leaves it going")
-        cancel = actions.add_parser("cancel", help="possible until it sends its first request")
+        cancel = actions.add_parser(
+            "cancel", help="possible until it sends its first request, and while it evicts pods"
+        )
         resolve = actions.add_parser(
             "resolve", help="stop watching it and release what it holds; nothing outside is changed"
         )

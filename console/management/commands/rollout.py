@@ -19,7 +19,7 @@ from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import sources_of, stale_source
 from console.rollouts.hooks import say_done
 from console.rollouts.members import left_out
-from console.rollouts.preview import preview
+from console.rollouts.preview import data_in_the_way, preview
 from console.scaling.naming import find_apps
 from console.words import counted, some_of
 
@@ -61,6 +61,9 @@ class Command(AppCommand):
             verb.add_argument(
                 "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
             )
+            verb.add_argument(
+                "--accept-data-loss", action="store_true", help="pods with no controller, or an emptyDir, may be lost"
+            )
         for verb in (start, resume, cancel):
             verb.add_argument("--no-wait", action="store_true", help="return at once, and leave it to the console")
         for verb in (start, pause, resume, cancel, skip, done):
@@ -99,7 +102,10 @@ class Command(AppCommand):
                     _sync(self.caller, rollout.cluster, rollout.action)
                     rollout = _find(rollout.pk, "")
                 accepted = find_apps(options["accept_downtime"], [rollout.cluster])
-                actions.resume(actor, rollout, accepted, reason=options["reason"])
+                losing = data_in_the_way(rollout) if options["accept_data_loss"] else []
+                for each in losing:
+                    self.stdout.write(f"Accepted: {each.warning}")
+                actions.resume(actor, rollout, accepted, options["reason"], [each.app for each in losing])
             elif verb == "cancel":
                 actions.cancel(actor, rollout, reason=options["reason"])
             self._follow(rollout, options, Rollout.State.CANCELLED if verb == "cancel" else Rollout.State.SUCCEEDED)
@@ -118,10 +124,16 @@ class Command(AppCommand):
             raise Refused(f"{counted(len(found.obstacles), 'node')} cannot take part, so nothing was begun. {whys}")
         if found.refusal and not options["preview"]:
             raise Refused(f"{found.refusal} Nothing was begun.")
-        self.confirm(of_rollout(found, at_once), options["yes"] or options["preview"])
+        self.confirm(of_rollout(found, at_once, options["accept_data_loss"]), options["yes"] or options["preview"])
         if not options["preview"]:
             rollout = actions.start(
-                self.actor, action, found.nodes, at_once=at_once, accepted=accepted, reason=options["reason"]
+                self.actor,
+                action,
+                found.nodes,
+                at_once=at_once,
+                accepted=accepted,
+                may_lose_data=[each.app for each in found.losing_data if options["accept_data_loss"]],
+                reason=options["reason"],
             )
             self._follow(rollout, options, Rollout.State.SUCCEEDED)
 

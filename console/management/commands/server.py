@@ -29,7 +29,9 @@ class Command(AppCommand):
             "No app is taken below its minimum unless you accept that; --yes accepts nothing.\n"
             "No worker is needed. The exit status is 0 only on success."
         )
-        parser.set_defaults(hard=False, drain_first=False, accept_downtime=[], ignore_apps=False)
+        parser.set_defaults(
+            hard=False, drain_first=False, accept_downtime=[], ignore_apps=False, accept_data_loss=False
+        )
         actions = parser.add_subparsers(dest="action", required=True)
         start = actions.add_parser("start", help="power on a stopped server")
         stop = actions.add_parser("stop", help="power it off; its volumes stay attached")
@@ -40,13 +42,18 @@ class Command(AppCommand):
             action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
         for action in (start, stop, reboot):
             self.add_shared_arguments(action)
-        stop.add_argument("--drain-first", action="store_true", help="have Mesos end its node's tasks beforehand")
+        stop.add_argument("--drain-first", action="store_true", help="drain its node beforehand")
+        stop.add_argument(
+            "--accept-data-loss", action="store_true", help="pods with no controller, or an emptyDir, may be lost"
+        )
         reboot.add_argument("--hard", action="store_true", help="cut its power, rather than ask")
         for action in (stop, reboot):
             action.add_argument(
                 "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
             )
-            action.add_argument("--ignore-apps", action="store_true", help="check no app, as when Mesos cannot be read")
+            action.add_argument(
+                "--ignore-apps", action="store_true", help="check no app, as when its cluster cannot be read"
+            )
         log.add_argument("--lines", type=int, default=console_log.USUAL_LINES, metavar="N", help="default: %(default)s")
 
     def only_reads(self, options: dict[str, Any]) -> bool:
@@ -84,18 +91,19 @@ class Command(AppCommand):
         if options["cluster"] and (node is None or node.cluster.name != options["cluster"]):
             raise NotFound(f"{server} is no node of the cluster {options['cluster']}.")
         accepted = find_apps(options["accept_downtime"], [node.cluster]) if node else []
-        found = preview(action, server, hard=hard, consent=protection.consent_to(action, [], accepted, False))
+        consent = protection.consent_to(action, [node] if node else [], accepted, options["accept_data_loss"])
+        found = preview(action, server, hard=hard, consent=consent, drain_first=drains)
         if holder := found.holder:
             asked = holder.kind, holder.source_id, holder.params.get("hard"), bool(holder.params.get("agents"))
             if asked == (action, server.pk, hard, drains):
                 self.stdout.write(f"It is under way already, as {holder.requested_by} asked for it.")
                 return holder
         else:  # or else the request is refused, naming the holder
-            found.offers_drain &= not drains
             refusal = None if options["ignore_apps"] else protection.refusal(found.verdict)
             self.confirm(of_power(found), options["yes"] or bool(refusal), server)
             if refusal:
-                raise Conflict(f"{refusal} To go on, add: {_flags_for(found.verdict)}")
+                flags = _flags_for(found.verdict)
+                raise Conflict(f"{refusal} To go on, add: {flags}" if flags else str(refusal))
         return server_actions.ask(
             self.actor,
             action,
@@ -103,6 +111,8 @@ class Command(AppCommand):
             hard=hard,
             drain_first=drains,
             accepted=accepted,
+            accept_data_loss=options["accept_data_loss"],
+            shown=consent,
             protect_apps=not options["ignore_apps"],
             reason=options["reason"],
         )
@@ -111,4 +121,5 @@ class Command(AppCommand):
 def _flags_for(verdict: protection.Verdict) -> str:
     if verdict.doubts:
         return "--ignore-apps"
-    return " ".join(f"--accept-downtime {shlex.quote(loss.app.name)}" for loss in verdict.unaccepted)
+    flags = [f"--accept-downtime {shlex.quote(loss.app.name)}" for loss in verdict.unaccepted]
+    return "" if verdict.barred else " ".join(flags + ["--accept-data-loss"] * bool(verdict.unaccepted_data))

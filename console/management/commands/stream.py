@@ -2,7 +2,7 @@ import signal
 from typing import Any
 
 from console.management.base import MoorageCommand
-from console.mirror.mesos.streaming import Streams
+from console.refresh.streaming import Streams
 
 
 class Command(MoorageCommand):

@@ -9,21 +9,25 @@ from console.scaling import app_actions, naming, offers
 
 
 class Command(AppCommand):
-    help = "Kill a task through Marathon, wait until it has ended, and say whether it was replaced."
+    help = "Kill a task through Marathon, or evict a pod; wait until it has ended, and say whether it was replaced."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.epilog = (
-            "TASK is its whole id in Mesos, or number:N for its `id` in `moorage list tasks`.\n"
+            "TASK is its whole id in Mesos, a pod's NAMESPACE/POD, or number:N for its `id` in `moorage list tasks`.\n"
             "No worker is needed. The exit status is 0 only on success."
         )
         actions = parser.add_subparsers(dest="action", required=True)
-        kill = actions.add_parser("kill", help="kill one task; its data is never wiped")
+        kill = actions.add_parser("kill", help="kill one task, or evict one pod within its disruption budget")
         kill.add_argument("task", metavar="TASK")
         self.add_shared_arguments(kill)
+        self.add_consent(kill, "for a pod with no controller, or with an emptyDir")
 
     def handle(self, *args: Any, **options: Any) -> None:
         task = self.look_up(naming.find_task, options["task"], options["cluster"], "kill")
-        app = offers.app_of(task)
+        app, accepted = offers.app_of(task), options["accept_data_loss"]
         if not offers.holder(app):
-            self.confirm(effects.of_killing(task) + effects.notes_on(task, app), options["yes"], task)
-        run_to_end(self, app_actions.kill(self.actor, task, reason=options["reason"]), "the app")
+            foreseen = effects.of_killing(task)
+            offers.require_consent(offers.losses(app, task), accepted)
+            self.confirm(foreseen + effects.notes_on(task, app), options["yes"], task)
+        operation = app_actions.kill(self.actor, task, accept_data_loss=accepted, reason=options["reason"])
+        run_to_end(self, operation, "the app")

@@ -1,5 +1,6 @@
 """Who did what in a period, why, and how each operation ended."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.conf import settings
@@ -10,6 +11,7 @@ from django.utils.text import Truncator
 from console.history.audit import SYSTEM
 from console.history.namesakes import Namesakes
 from console.history.subjects import tracked_models
+from console.models.clusters import Cluster, words_of
 from console.models.history import AuditEntry
 from console.models.operations import Operation
 from console.reports import timeline
@@ -40,7 +42,9 @@ def actions_in_period(scope: ReportScope, namesakes: Namesakes) -> list[ReportAc
     entries = logged.exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1]
     told = {each.pk for each in operations}
     actions = [_of_operation(each, namesakes) for each in operations]
-    actions += [of_entry(each, namesakes) for each in entries if tell_action(each, "").operation not in told]
+    actions += [
+        of_entry(each, namesakes, scope.clusters) for each in entries if tell_action(each, "").operation not in told
+    ]
     actions.sort(key=lambda action: action.at, reverse=True)
     return scope.first(actions, "actions", "the {} newest actions")[::-1]
 
@@ -50,9 +54,9 @@ def with_where(operations: QuerySet[Operation]) -> QuerySet[Any]:
     return operations.defer("params", "views").annotate(where=where)
 
 
-def of_entry(entry: AuditEntry, namesakes: Namesakes) -> ReportAction:
+def of_entry(entry: AuditEntry, namesakes: Namesakes, clusters: Iterable[Cluster] = ()) -> ReportAction:
     person = namesakes.label(entry.actor, entry.at)
-    sentence, detail, _ = tell_action(entry, person)
+    sentence, detail, _ = tell_action(entry, person, words=words_of(entry.cluster_id, clusters))
     if entry.action in EDITS and entry.changes:
         detail = "; ".join(_changed(name, values) for name, values in sorted(entry.changes.items()))
     has_page = entry.kind in tracked_models() and entry.object_id

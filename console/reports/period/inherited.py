@@ -123,7 +123,7 @@ def _drained(scope: ReportScope) -> Iterator[ReportStanding]:
             what=node.name,
             where=node.cluster.name,
             url=node.get_absolute_url(),
-            state=node.agent_state,
+            state=node.cluster.words.state(node.agent_state),
             since=node.agent_state_since,
             detail="No operation of this console's is known to have taken it out.",
         )

@@ -130,10 +130,11 @@ class _Wording:
         held = self.report.inherited
         aside, unhandled = _split(held.open, lambda each: each.handled_by or each.silence or each.planned_by)
         minor, pressing = _split(unhandled, _is_minor)
+        left = "cordoned" if {each.state for each in held.drained} == {"cordoned"} else "drained"
         standing = {
             "Running": held.running,
             "Paused": held.paused,
-            "Left drained, with no hold": held.drained,
+            f"Left {left}, with no hold": held.drained,
             "Held": held.held,
             "Silences": held.silenced,
         }

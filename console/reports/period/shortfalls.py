@@ -170,8 +170,8 @@ def _merged(stretches: Iterable[Stretch], start: datetime, end: datetime) -> Ite
 
 
 def _not_watched(scope: ReportScope, gaps: dict[int, list[Stretch]]) -> list[ReportGap]:
-    found = [ReportGap(each.name, *gap) for each in scope.clusters if each.endpoint for gap in gaps[each.pk]]
-    blind = [each for each in scope.clusters if each.endpoint and _total(gaps[each.pk]) >= _WORTH_A_WORD]
+    found = [ReportGap(each.name, *gap) for each in scope.clusters if each.has_scheduler for gap in gaps[each.pk]]
+    blind = [each for each in scope.clusters if each.has_scheduler and _total(gaps[each.pk]) >= _WORTH_A_WORD]
     for cluster in blind:
         own = gaps[cluster.pk]
         longest = sorted(sorted(own, key=lambda gap: gap[0] - gap[1])[:3])

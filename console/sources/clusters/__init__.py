@@ -1,1 +1,1 @@
-"""Adding, editing and removing clusters, and reading their sandboxes."""
+"""Adding, editing and removing clusters, and reading their sandboxes and logs."""

@@ -20,6 +20,17 @@ def _secret(label: str, help_text: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, strip=False, widget=widget, help_text=help_text)
 
 
+class _SecretLines(forms.PasswordInput):
+    """Like any password, it is never drawn with its value."""
+
+    template_name = "django/forms/widgets/textarea.html"
+
+
+def secret_lines(label: str, help_text: str) -> forms.CharField:
+    widget = _SecretLines(attrs={"rows": 3, "class": "mono", "spellcheck": "false", "autocomplete": "off"})
+    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+
+
 def move_login_out_of_endpoint(data: QueryDict) -> None:
     """Move a login typed inside the endpoint to the form's own login fields.
 
@@ -49,23 +60,18 @@ class EndpointInput(forms.TextInput):
         return (f"{scheme if separator else ''}{separator}{after}" if at else after) or None
 
 
-class ClusterForm(forms.ModelForm[Cluster]):
+class _SettingsForm(forms.ModelForm[Cluster]):
     """The form for adding or editing a cluster.
 
     Save it with `setup.add_cluster` or `setup.edit_cluster`, from `cleaned_data`.
     """
-
-    password = _secret("Password", "")
-    zookeeper_login = _secret("ZooKeeper login", "As user:password. Few ensembles need one for reading.")
-    marathon_password = _secret("Marathon password", "")
-    marathon_token = _secret("Marathon token", "A DC/OS token, or “Bearer” and a token. In place of a user name.")
-    forget_marathon_token = forms.BooleanField(label="Forget the Marathon token", required=False)
 
     class Meta:
         model = Cluster
         fields = [name for name in setup.EDITABLE if name != "paused"]
         widgets = {
             "endpoint": EndpointInput(attrs={"class": "mono", "spellcheck": "false"}),
+            "kubernetes_url": EndpointInput(attrs={"class": "mono", "spellcheck": "false"}),
             "ca_certificate": forms.Textarea(attrs={"rows": 4, "class": "mono"}),
             "marathon_urls": EndpointInput(attrs={"class": "mono", "spellcheck": "false"}),
             "marathon_ca_certificate": forms.Textarea(attrs={"rows": 4, "class": "mono"}),
@@ -82,3 +88,21 @@ class ClusterForm(forms.ModelForm[Cluster]):
             except Refused as refusal:
                 self.add_error("name", str(refusal))
         return self.cleaned_data
+
+
+class ClusterForm(_SettingsForm):
+    """With the secrets of Mesos and Marathon."""
+
+    password = _secret("Password", "")
+    zookeeper_login = _secret("ZooKeeper login", "As user:password. Few ensembles need one for reading.")
+    marathon_password = _secret("Marathon password", "")
+    marathon_token = _secret("Marathon token", "A DC/OS token, or “Bearer” and a token. In place of a user name.")
+    forget_marathon_token = forms.BooleanField(label="Forget the Marathon token", required=False)
+
+
+class KubernetesForm(_SettingsForm):
+    """With the secrets of Kubernetes."""
+
+    kubernetes_token = _secret("Token", "A ServiceAccount's, or any other bearer token.")
+    kubernetes_client_certificate = secret_lines("Client certificate", "PEM. With its key, in place of a token.")
+    kubernetes_client_key = secret_lines("Client key", "PEM, with no passphrase.")

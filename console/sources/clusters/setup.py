@@ -18,7 +18,7 @@ from console.models.clusters import Cluster
 from console.models.users import Role
 from console.rights import Actor, require
 from console.routes.setup import problem_with_ip_sources
-from console.sources.clusters import marathon
+from console.sources.clusters import kubernetes, marathon
 from console.words import sentence
 from providers.errors import ConfigError, ProviderError
 from providers.formats.mesos_config import CloudConfig
@@ -28,7 +28,8 @@ from providers.text import clean
 
 EDITABLE = tuple(field.name for field in Cluster._meta.concrete_fields if field.editable and not field.primary_key)
 _MESOS_SECRETS = ("password", "zookeeper_login")
-SECRETS = (*_MESOS_SECRETS, *marathon.SECRETS)
+SECRETS = (*_MESOS_SECRETS, *marathon.SECRETS, *kubernetes.SECRETS)
+_SEALED = ("credentials", "marathon_credentials", "kubernetes_credentials")
 MAX_PASSWORD_LENGTH = 2000
 MAX_LOGIN_LENGTH = 500
 LONGEST_TEST_SECONDS = 20
@@ -36,6 +37,13 @@ LONGEST_TEST_SECONDS = 20
 
 def values_of(config: CloudConfig) -> dict[str, Any]:
     return {"endpoint": config.endpoint, "timeout": config.timeout, "cache_ttl": config.cache_ttl}
+
+
+def settings_of_other_scheduler(cluster: Cluster) -> tuple[str, ...]:
+    """The fields that mean nothing for this cluster, and that forms and exports leave out."""
+    if cluster.kubernetes_url:
+        return (*kubernetes.MESOS_ONLY, *_MESOS_SECRETS, *marathon.SECRETS, marathon.FORGET_TOKEN)
+    return (*kubernetes.COLUMNS, *kubernetes.SECRETS)
 
 
 def draft(values: Mapping[str, Any], stored: Cluster | None = None) -> Cluster:
@@ -50,10 +58,16 @@ def draft(values: Mapping[str, Any], stored: Cluster | None = None) -> Cluster:
     texts = {name: value for name, value in values.items() if isinstance(value, str)}
     if unsafe := {name: "It is not valid text." for name, text in texts.items() if clean(text, len(text)) != text}:
         raise Invalid(unsafe)
+    kubernetes.set_url_and_login(cluster, values, stored)
     _set_endpoint_and_login(cluster, values, stored)
     marathon.set_urls_and_login(cluster, values, stored)
     cluster.clean_route_settings()
     require_valid(cluster)
+    if values.get("scheduler", cluster.scheduler) != cluster.scheduler:
+        problem = (
+            f"These settings make it {cluster.scheduler}. Mesos takes an endpoint, and Kubernetes a kubernetes_url."
+        )
+        raise Invalid({"scheduler": problem})
     if problems := _problems(cluster):
         raise Invalid(problems)
     if Cluster.objects.filter(name=cluster.name).exclude(pk=cluster.pk).exists():
@@ -74,6 +88,9 @@ def _problems_of_change(stored: Cluster, wanted: Cluster) -> dict[str, str]:
             is_twin = stored.master_id and other.master_id == stored.master_id
             if not is_twin and new & {*_places(other.endpoint), other.leader}:
                 problems["endpoint"] = f"That leads to the cluster {other}. {stored} would lose its tasks and routes."
+    if stored.kubernetes_url not in ("", wanted.kubernetes_url) and stored.agents.filter(gone_at=None).exists():
+        for other in Cluster.objects.filter(kubernetes_url=wanted.kubernetes_url):
+            problems["kubernetes_url"] = f"That leads to the cluster {other}. {stored} would lose its pods and routes."
     return problems
 
 
@@ -156,7 +173,7 @@ def add_cluster(values: Mapping[str, Any], actor: Actor) -> Cluster:
     require(actor, Role.ADMIN)
     with audit.acting(actor):
         cluster = changes.create(draft(values))
-        audit.record(actor, "add cluster", cluster, cluster.endpoint)
+        audit.record(actor, "add cluster", cluster, cluster.scheduler_address)
     return cluster
 
 
@@ -166,14 +183,23 @@ def edit_cluster(cluster: Cluster, values: Mapping[str, Any], actor: Actor) -> C
         stored = Cluster.objects.get(pk=cluster.pk)
         wanted = draft(values, stored)
         marathon_is_edited = marathon.is_edited(stored, wanted)
-        schedule.store_edit(stored, wanted, (*EDITABLE, "credentials", "marathon_credentials"), actor)
+        schedule.store_edit(stored, wanted, (*EDITABLE, *_SEALED), actor)
         if marathon_is_edited:
             reading.restart(stored)
     return stored
 
 
 def try_cluster(cluster: Cluster) -> str:
-    """Fetch its state and ask its Marathon, storing nothing. Says what was found, or raises a ProviderError."""
+    """Ask its scheduler, storing nothing. Says what was found, or raises a ProviderError."""
+    return " ".join(trial_of(cluster).lines())
+
+
+def trial_of(cluster: Cluster) -> kubernetes.Trial:
+    """The same, with warnings and missing rights kept apart."""
+    return kubernetes.try_kubernetes(cluster) if cluster.kubernetes_url else kubernetes.Trial(_try_mesos(cluster))
+
+
+def _try_mesos(cluster: Cluster) -> str:
     unsaved = copy.copy(cluster)
     unsaved.timeout = min(cluster.timeout, LONGEST_TEST_SECONDS)
     state = unsaved.client().snapshot().state

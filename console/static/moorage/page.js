@@ -1,6 +1,7 @@
 // The small behaviours of every page. Listeners sit on the document, because a live page's elements come and go.
 import "./live.js";
 import "./log.js";
+import "./tail.js";
 import "./preview.js";
 import "./switcher.js";
 import "./times.js";

@@ -10,7 +10,9 @@ from django.views.decorators.http import require_safe
 
 from console.kinds.mesos import AGENTS, FRAMEWORKS
 from console.models.mesos import Agent, Framework, Task
+from console.vocabulary import Vocabulary
 from console.web.lists import Control, list_page
+from console.web.switcher import switcher_of
 
 SHOWN_TASKS = 25
 
@@ -33,9 +35,15 @@ def _newest(tasks: QuerySet[Task]) -> dict[str, Any]:
     return {"tasks": [rows[pk] for pk in pks if pk in rows], "task_count": tasks.count()}
 
 
+def agent_states(words: Vocabulary) -> list[tuple[str, str]]:
+    """For a filter: the states that such a scheduler's agents can have, each with its word."""
+    possible = (*words.states, Agent.State.UNREACHABLE, Agent.State.GONE) if words.states else Agent.State.values
+    return [(state, words.state(state)) for state in Agent.State.values if state in possible]
+
+
 @require_safe
 def agent_list(request: HttpRequest) -> HttpResponseBase:
-    states = [state for state in Agent.State.values if state != Agent.State.GONE]
+    states = [pair for pair in agent_states(switcher_of(request).words) if pair[0] != Agent.State.GONE]
     return list_page(request, AGENTS, "agents/list.html", [Control("state", "State", states)])
 
 
@@ -45,7 +53,7 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
     on_this_host = Q(hostname=agent.hostname.lower()) & ~Q(hostname="") | Q(address=agent.address) & ~Q(address="")
     context = {
         "object": agent,
-        "meaning": MEANINGS.get(agent.state, ""),
+        "meaning": agent.cluster.words.own("agent state", agent.state, MEANINGS.get(agent.state, "")),
         # As lists, since a template would take an attribute named "items" for the dictionary's own.
         "attributes": sorted(agent.attributes.items()),
         "reservations": sorted(agent.reserved.items()),
@@ -58,7 +66,7 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def framework_list(request: HttpRequest) -> HttpResponseBase:
-    controls = [Control("state", "State", Framework.State.values)]
+    controls = [Control("state", "State", Framework.State.values)] if switcher_of(request).words.role else []
     return list_page(request, FRAMEWORKS, "frameworks/list.html", controls)
 
 

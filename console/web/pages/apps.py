@@ -18,12 +18,12 @@ from console.links import list_url
 from console.models.apps import App
 from console.models.clusters import Cluster
 from console.models.mesos import Framework, Task
-from console.models.routes import Route
 from console.models.silences import active_silences
 from console.reports import apps
 from console.reports.app_health import ALARMS, count_apps, findings_of
 from console.reports.app_history import SPANS, availability_of
 from console.reports.app_places import SHOWN_TASKS, placement_of
+from console.routes.impact import routes_of_apps
 from console.web.charts import step_chart
 from console.web.lists import YES_NO, Control, list_page
 from console.web.switcher import switcher_of
@@ -50,11 +50,12 @@ def app_list(request: HttpRequest) -> HttpResponseBase:
     named = switcher_of(request).names
     present = present.filter(cluster__name__in=named) if named else present
     frameworks = present.order_by("name").values_list("name", flat=True).distinct()[: _MOST_FRAMEWORKS_OFFERED + 1]
+    label = switcher_of(request).words.framework.capitalize()
     controls = [
         Control("state", "State", _WORST_FIRST),
         Control("unwell", "Unwell", YES_NO),
         Control("at_risk", "At risk", YES_NO),
-        Control("framework", "Framework", frameworks if len(frameworks) <= _MOST_FRAMEWORKS_OFFERED else None),
+        Control("framework", label, frameworks if len(frameworks) <= _MOST_FRAMEWORKS_OFFERED else None),
         Control("node", "Node"),
         Control("job", "Jobs", [("", "shown too"), ("false", "hidden"), ("true", "only")]),
     ]
@@ -107,7 +108,7 @@ def _app_page(request: HttpRequest, app: App) -> HttpResponse:
         raise Refused(f"The chart's span is one of {', '.join(SPANS)}, not {span[:60]!r}.")
     definition, causes = app.definition(), causes_of(cluster, [app]).get(app.pk, [])
     history = availability_of(app, SPANS[span])
-    routes = Route.objects.filter(cluster=cluster, app=app.name, gone_at=None).prefetch_related("shared_pool")
+    routes = routes_of_apps(cluster.pk, [app.name]).prefetch_related("shared_pool")
     tasks = [task for task, _ in placement.tasks]
     context = {
         "object": app,
@@ -150,9 +151,10 @@ def _failures(app: App) -> dict[str, Any]:
     last = failed.prefetch_related("node").order_by("-ended_at", "-pk").first()
     if last is None:
         return {}
+    last.cluster = app.cluster  # which saves a query
     return {
         "last_failure": last,
-        "by_reason": apps.failures_by_reason(failed),
+        "by_reason": apps.failures_by_reason(failed, app.cluster.words),
         "by_node": apps.failures_by_node(failed),
     }
 

@@ -26,7 +26,7 @@ def audit_list(request: HttpRequest) -> HttpResponseBase:
     actions = {*DEEDS, *REQUESTS} - set(() if user.is_admin else ACCESS_ACTIONS)
     controls = [
         Control("actor", "Person", _people() if user.is_admin else None),
-        Control("action", "Action", sorted(actions)),
+        Control("action", "Action", [(action, switcher_of(request).words.tell(action)) for action in sorted(actions)]),
         Control("after", "From", type="datetime-local"),
         Control("before", "To", type="datetime-local"),
     ]

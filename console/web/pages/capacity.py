@@ -34,7 +34,7 @@ def capacity_page(request: HttpRequest) -> HttpResponse:
     if not clusters:
         return render(request, "capacity/page.html")
     cluster = get_object_or_404(Cluster, pk=clusters[0].pk)
-    rooms = capacity.agent_capacities(cluster)
+    rooms = capacity.open_capacities(cluster)
     labels = sorted({label for room in rooms for label in room.labels} | {capacity.ZONE})
     label = request.GET["by"] if request.GET.get("by") in labels else capacity.ZONE
     groups = capacity.by_label(rooms, label)

@@ -11,12 +11,13 @@ from django.urls import path
 from console.errors import Refused
 from console.models.clusters import Cluster
 from console.models.users import Role
-from console.sources.clusters import marathon, setup
+from console.sources.clusters import kubernetes, marathon, setup
 from console.sources.clusters.forms import ClusterForm, move_login_out_of_endpoint
 from console.sources.removal import remove_source
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods
 from console.web.kept_secrets import keep_secrets
+from console.web.pages import kubernetes_forms
 from console.web.reviewing import ReviewedForm
 from console.web.source_forms import after_saving, folded, removal_page
 from providers import textfile
@@ -60,6 +61,8 @@ class PageForm(ReviewedForm, ClusterForm):
 @form_methods
 def cluster_form(request: HttpRequest, name: str = "") -> HttpResponse:
     stored = get_object_or_404(Cluster, name=name) if name else None
+    if (stored.scheduler if stored and stored.has_scheduler else request.GET.get("scheduler")) == "kubernetes":
+        return _kubernetes_form(request, stored)
     if request.method != "POST":
         form = PageForm(instance=stored)
         if stored and "marathon" in request.GET and (suggested := marathon.stored_suggestion(stored)):
@@ -83,6 +86,33 @@ def cluster_form(request: HttpRequest, name: str = "") -> HttpResponse:
     except (ProviderError, Refused) as error:
         outcome["failure"] = f"{'The test failed' if 'test' in data else 'Not saved'}: {error}"
     return _show(request, form, stored, **outcome)
+
+
+def _kubernetes_form(request: HttpRequest, stored: Cluster | None) -> HttpResponse:
+    data, page_form = request.POST.copy(), kubernetes_forms.KubernetesPageForm
+    said = kubernetes_forms.take_kubeconfig(request, data, stored) if request.method == "POST" else {}
+    if said or request.method != "POST":
+        # Drawn again as it was sent, with no complaint about what the kubeconfig has yet to give.
+        form = page_form(initial={"streaming": False, **data.dict()} if said else None, instance=stored)
+    else:
+        form = page_form(data, instance=copy.copy(stored))
+    try:
+        if form.is_valid() and "test" in data:
+            trial = setup.trial_of(form.draft)
+            said = {"success": trial.summary, "warnings": trial.warnings, "missing": trial.missing}
+        elif form.is_valid():
+            return _save(request, form.cleaned_data, stored, [])
+    except (ProviderError, Refused) as error:
+        said = {"failure": f"{'The test failed' if 'test' in data else 'Not saved'}: {error}"}
+    context = {
+        "form": form,
+        "source": stored,
+        "noun": "cluster",
+        "folded": folded(form, kubernetes_forms.FOLDED_FIELDS),
+        "login": stored and kubernetes.stored_login(stored),
+        "filled_ca": data.get("filled_ca", ""),
+    }
+    return render(request, "clusters/kubernetes_form.html", context | said)
 
 
 def _fill_from_upload(request: HttpRequest, data: QueryDict) -> list[str]:

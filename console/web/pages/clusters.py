@@ -11,7 +11,9 @@ from console.kinds.mesos import CLUSTERS
 from console.models.clusters import Cluster
 from console.models.mesos import Agent, Task
 from console.sources.clusters.marathon import stored_suggestion
+from console.vocabulary import shared_words
 from console.web.lists import list_page
+from console.web.switcher import switcher_of
 
 SHOWN = 20
 
@@ -23,7 +25,9 @@ def cluster_list(request: HttpRequest) -> HttpResponseBase:
         f"{reverse('tasks')}?state=TASK_RUNNING&": Task.objects.filter(state="TASK_RUNNING", gone_at=None),
     }
     by_cluster = {link: dict(rows.values_list("cluster").annotate(count=Count("*"))) for link, rows in counts.items()}
-    return list_page(request, CLUSTERS, "clusters/list.html", context={"counts": by_cluster})
+    # This list is never narrowed to the chosen cluster.
+    words = shared_words(cluster.scheduler for cluster in switcher_of(request).clusters)
+    return list_page(request, CLUSTERS, "clusters/list.html", context={"counts": by_cluster, "words": words})
 
 
 @require_safe

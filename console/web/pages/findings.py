@@ -12,8 +12,8 @@ from console.errors import Refused
 from console.findings import handling
 from console.kinds.base import Kind, Params
 from console.kinds.filters import Filter
-from console.kinds.finding_rule import all_rules
-from console.kinds.findings import FINDINGS, explanation_of, of_clusters
+from console.kinds.finding_rule import all_rules, known_kinds
+from console.kinds.findings import FINDINGS, of_clusters
 from console.models.findings import Finding, Severity
 from console.models.users import Role
 from console.reports import problems
@@ -48,9 +48,12 @@ _FOLDED = _FoldedKind(**{field.name: getattr(_LISTED, field.name) for field in f
 
 @require_safe
 def finding_list(request: HttpRequest) -> HttpResponseBase:
+    titles = known_kinds(switcher_of(request).words)
     controls = [
         Control("severity", "Severity", Severity.values),
-        Control("kind", "Kind", sorted(((kind, rule.title) for kind, rule in all_rules().items()), key=lambda o: o[1])),
+        Control(
+            "kind", "Kind", sorted((pair for pair in titles.items() if pair[0] in all_rules()), key=lambda o: o[1])
+        ),
         Control("state", "State", [state for state in Finding.State.values if state != Finding.State.CLOSED]),
         Control("silent", "Silent", YES_NO),
         Control("gone", "Closed", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
@@ -65,9 +68,10 @@ def finding_detail(request: HttpRequest, pk: int) -> HttpResponse:
     finding = get_object_or_404(problems.all_findings().select_related("cause", "node"), pk=pk)
     # A closed finding shows what it explained to the last.
     effects = problems.all_findings().filter(cause=finding, **{} if finding.gone_at else {"gone_at": None})
+    rule = all_rules().get(finding.kind)
     context = {
         "object": finding,
-        "explanation": explanation_of(finding),
+        "explanation": rule.explanation_in(switcher_of(request).words) if rule else "",
         "snoozes": SNOOZES,
         "effects": effects.order_by(*problems.EFFECTS_ORDER)[:_SHOWN_EFFECTS],
         "effect_kinds": effects.values("kind", "title").annotate(count=Count("pk")).order_by("-count", "title"),

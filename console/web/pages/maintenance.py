@@ -1,7 +1,5 @@
 """The preview from which maintenance of one node or a selection starts."""
 
-import re
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
@@ -9,9 +7,8 @@ from django.urls import path, reverse
 
 from console.errors import Refused
 from console.maintenance import actions
-from console.maintenance.packing import NOT_CHECKED
+from console.maintenance.packing import not_checked
 from console.maintenance.preview import Preview, preview
-from console.maintenance.protection import Consent
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
 from console.models.operations import Operation
@@ -19,10 +16,12 @@ from console.models.silences import active_silences
 from console.operations import lifecycle
 from console.volumes import naming
 from console.web.access import Asked, actor_of, requires_right_to
-from console.web.consent import accepted_apps, accepted_floors
+from console.web.consent import accepted_apps, shown_consent
 from console.web.forms import form_methods, nodes_in, posted, refusals_on, status_of, ticked_nodes
 from console.web.operation_forms import MaintenanceForm
 from console.words import some_of
+
+_HOW_PLACED = "Each task is placed on one agent, by CPUs, memory, disk, GPUs, role and Marathon's constraints."
 
 
 def _asked(_: object, query: QueryDict) -> Asked:
@@ -36,7 +35,7 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
     nodes = list(Node.objects.filter(pk__in=ticked_nodes(request)).select_related("cluster").order_by("name", "pk"))
     if not nodes:
         return render(request, "operations/maintenance.html")
-    found = preview(request.GET.get("action") or Operation.Kind.DRAIN, nodes, _consent(request))
+    found = preview(request.GET.get("action") or Operation.Kind.DRAIN, nodes, shown_consent(request))
     form = MaintenanceForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
@@ -45,16 +44,11 @@ def maintenance_page(request: HttpRequest) -> HttpResponse:
         (held, request.POST.get(f"target-{held.volume.pk}", str(held.suggestion.node) if held.suggestion else ""))
         for held in found.volumes
     ]
-    context = {"form": form, "preview": found, "targets": targets, "actions": actions.ACTIONS}
-    context |= {"not_checked": NOT_CHECKED, "holdable": actions.HOLDABLE, "nodes": nodes}
+    context = {"form": form, "preview": found, "targets": targets, "actions": found.other_actions, "words": found.words}
+    context |= {"not_checked": not_checked(found.words), "holdable": actions.HOLDABLE, "nodes": nodes}
+    context["how_placed"] = found.words.own("maintenance", "how placed", _HOW_PLACED)
     context["holds"] = active_silences().filter(hold=True, node__in=nodes).select_related("node").order_by("pk")
     return render(request, "operations/maintenance.html", context, status=status_of(form))
-
-
-def _consent(request: HttpRequest) -> Consent:
-    """Each box holds what the page showed beside it, and agrees to no more."""
-    volumes = re.findall(r"\b[0-9]{1,18}\b", request.POST.get("accept_data_loss", ""))
-    return Consent(accepted_floors(request), set(map(int, volumes)))
 
 
 def _show(request: HttpRequest, started: list[Operation]) -> HttpResponse:
@@ -75,7 +69,7 @@ def _start(request: HttpRequest, form: MaintenanceForm, found: Preview) -> list[
     nodes = [line.node for line in found.lines if str(line.node.pk) in shown]
     dead = {str(line.node.pk) for line in found.lines if line.dead} & shown
     if evacuating and not dead <= set(request.POST.getlist("shown_dead")):
-        raise Refused("Mesos has lost contact with a node since you opened this page. Check it again.")
+        raise Refused(found.words.say("Mesos has lost contact with a node since you opened this page. Check it again."))
     return actions.start(
         actor,
         found.action,

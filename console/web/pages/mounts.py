@@ -21,6 +21,7 @@ from console.volumes.naming import find_volume
 from console.web.access import actor_of, requires_right
 from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 
 MOST_SUGGESTIONS = 500
 _GIVING = "Use this for a volume that was attached by hand, or to say which is meant where several share a name."
@@ -50,6 +51,7 @@ def give(request: HttpRequest, pk: int) -> HttpResponse:
     volume = get_object_or_404(Volume, pk=pk)
     apps = giving.possible_owners(volume)
     form = _AppForm(posted(request), row=volume)
+    form.fields["app"].help_text = switcher_of(request).words.own("help", "app", str(form.fields["app"].help_text))
 
     def act(app: str, reason: str) -> str:
         return giving.give_volume(actor_of(request), volume, find_app(app, first=apps), reason=reason)

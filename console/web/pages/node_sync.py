@@ -20,6 +20,7 @@ from console.models.users import Role
 from console.nodes import retirement, timers
 from console.nodes.preview import PlannedChange, coming_retirements, preview_nodes, summarise
 from console.rights import require
+from console.schedulers.registry import scheduler_of
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.reviewing import ReviewedForm
@@ -78,6 +79,8 @@ def _sync_page(request: HttpRequest, name: str, live: bool) -> HttpResponse:
 def node_settings(request: HttpRequest, name: str) -> HttpResponse:
     cluster = get_object_or_404(Cluster, name=name)
     form = NodeSettingsForm(posted(request), instance=cluster)
+    if "mark_gone" in scheduler_of(cluster).nodes.lacks:
+        del form.fields["mark_retired_gone"]
     context: dict[str, object] = {"cluster": cluster, "form": form}
     if form.is_valid() and "save" in request.POST:
         with refusals_on(form):

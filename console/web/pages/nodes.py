@@ -16,8 +16,9 @@ from console.kinds.nodes import NODES, SOURCES
 from console.maintenance import node_actions
 from console.maintenance.local_data import RETIRE, data_at_risk
 from console.models.clouds import Server
-from console.models.mesos import Agent, MaintenanceWindow
+from console.models.mesos import MaintenanceWindow
 from console.models.nodes import Node
+from console.models.operations import Operation
 from console.models.silences import active_silences
 from console.models.users import Role
 from console.nodes import node_contents, retirement, timers
@@ -25,10 +26,13 @@ from console.nodes.lost_tasks import MOST_TASKS, lost_tasks
 from console.nodes.node_plan import CONNECTED
 from console.recovery import actions as recovery_actions
 from console.routes.impact import routes_that_used
+from console.schedulers.registry import scheduler_of
 from console.web.access import actor_of, requires
 from console.web.forms import form_methods, posted, refusals_on, ticked_nodes
 from console.web.lists import YES_NO, Control, list_page
+from console.web.pages.agents import agent_states
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 from console.words import counted
 from providers.net.hostnames import short_name
 
@@ -51,12 +55,13 @@ class RetireForm(forms.Form):
 
 @require_safe
 def node_list(request: HttpRequest) -> HttpResponseBase:
+    words = switcher_of(request).words
     controls = [
         Control("ready", "Ready", [*YES_NO, ("unknown", "Unknown")]),
-        Control("agent_state", "Agent", Agent.State.values),
+        Control("agent_state", words.agent.capitalize(), agent_states(words)),
         Control("has_server", "Server", YES_NO),
-        Control("has_kubelet", "Kubelet", YES_NO),
-        Control("source", "Source", SOURCES),
+        *([] if not words.guest_kubelet else [Control("has_kubelet", "Kubelet", YES_NO)]),
+        Control("source", "Source", [(source, words.say(source)) for source in SOURCES]),
         Control("pattern", "Name regex"),
     ]
     return list_page(request, NODES, "nodes/list.html", controls)
@@ -82,6 +87,10 @@ def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "cut_off": timers.cut_off_because(node.cluster),
     }
     context["may_hold"] = not is_in_service(node)
+    steps = scheduler_of(node.cluster).nodes
+    context["has_mark_gone"] = Operation.Kind.MARK_GONE not in steps.lacks
+    if lost and Operation.Kind.DEACTIVATE in steps.without_contact and context["agents"]:
+        context["offered_while_lost"] = "reactivate" if context["agents"][0].cordoned else "deactivate"
     context["is_held"] = any(silence.hold for silence in context["silences"])
     if lost:
         context |= {"lost_tasks": lost_tasks(node), "recovery": recovery_actions.latest(node)}

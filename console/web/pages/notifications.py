@@ -13,7 +13,7 @@ from console.config.site import url_to_keep
 from console.kinds.finding_rule import known_kinds
 from console.kinds.notifications import CHANNELS
 from console.models.clouds import Cloud
-from console.models.clusters import Cluster
+from console.models.clusters import Cluster, words_of_all_clusters
 from console.models.notifications import Channel
 from console.models.users import Role
 from console.notifications import channels
@@ -24,6 +24,7 @@ from console.web.lists import list_page
 from console.web.navigation import go_back
 from console.web.reviewing import ReviewedForm
 from console.web.stamps import FIELD as STAMP
+from console.web.switcher import switcher_of
 from providers.notify import MAX_URL_LENGTH
 
 # The choice that stands for the removed clusters or clouds of a channel that has no other.
@@ -94,7 +95,10 @@ def _sources(channel: Channel, link: str) -> tuple[list[tuple[str, str]], list[s
 
 
 def _kind_choices(channel: Channel) -> tuple[list[tuple[str, str]], list[str]]:
-    return sorted(known_kinds().items(), key=lambda choice: choice[1]), list(channel.kinds)
+    chosen = {kind: title for kind, title in known_kinds().items() if kind in channel.kinds}
+    return sorted((chosen | known_kinds(words_of_all_clusters())).items(), key=lambda choice: choice[1]), list(
+        channel.kinds
+    )
 
 
 @requires(Role.ADMIN)
@@ -107,7 +111,7 @@ def channel_list(request: HttpRequest) -> HttpResponseBase:
 @require_safe
 def channel_detail(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
-    titles = known_kinds()
+    titles = known_kinds() | known_kinds(switcher_of(request).words)
     context = {
         "channel": channel,
         "kinds": sorted(titles.get(kind, kind) for kind in channel.kinds),

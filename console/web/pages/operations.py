@@ -14,25 +14,27 @@ from console.operations.registry import all_procedures
 from console.web.access import actor_of, requires
 from console.web.lists import Control, list_page
 from console.web.navigation import go_back
+from console.web.switcher import switcher_of
 from providers.text import clean
 
 CONTROLS = [
     Control("state", "State", [(value, str(label).lower()) for value, label in Operation.State.choices]),
-    Control("kind", "Kind", [(kind, procedure.label.lower()) for kind, procedure in sorted(all_procedures().items())]),
 ]
 
 
 @require_safe
 def operation_list(request: HttpRequest) -> HttpResponseBase:
+    words, procedures = switcher_of(request).words, sorted(all_procedures().items())
+    kinds = Control("kind", "Kind", [(kind, words.tell(procedure.label.lower())) for kind, procedure in procedures])
     context = {}
     if batch := clean(request.GET.get("batch", "")):
         members = list(Operation.objects.filter(batch=batch).defer("params"))
         context = {
             "batch": members,
             "finished": sum(member.finished for member in members),
-            "cancellable": [member for member in members if member.cancellable],
+            "cancellable": [member for member in members if member.cancellable and not member.acted_at],
         }
-    return list_page(request, OPERATIONS, "operations/list.html", CONTROLS, context)
+    return list_page(request, OPERATIONS, "operations/list.html", [*CONTROLS, kinds], context)
 
 
 @require_safe

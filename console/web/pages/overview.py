@@ -29,6 +29,7 @@ from console.models.operations import UNFINISHED, Operation
 from console.reports import app_health, problems, timeline, usage
 from console.reports.node_map import OUT_OF_SERVICE, Tile, node_map
 from console.reports.timeline_lines import Line, page_of_lines
+from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.web.access import user_of
 from console.web.switcher import Switcher, switcher_of
 
@@ -50,6 +51,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     names, shown = switcher.names, switcher.shown_sources
     sources = [source for source in sources if source in shown]
     nodes, used = node_map(by_load, names), usage.current_usage()
+    words = {cluster.name: cluster.words for cluster in switcher.clusters}
     context = {
         **_apps(names),
         **_problems(names),
@@ -62,7 +64,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "counts": _counts(names),
         "by_load": by_load,
         "maps": [
-            (name, _tiles(list(tiles), by_load)) for name, tiles in groupby(nodes.tiles, lambda tile: tile.cluster)
+            (name, _tiles(list(tiles), by_load, words.get(name, USUAL_WORDS)))
+            for name, tiles in groupby(nodes.tiles, lambda tile: tile.cluster)
         ],
         "left_off_map": nodes.left_out,
         "entries": _recent(request),
@@ -80,7 +83,9 @@ def _under_way(switcher: Switcher) -> list[tuple[Operation, Sources | None]]:
 def _recent(request: HttpRequest) -> list[Line]:
     switcher, hidden = switcher_of(request), kinds_hidden_from(user_of(request).role)
     selection = timeline.Selection(only="no-workload", hidden_kinds=hidden, clusters=tuple(switcher.names))
-    return page_of_lines(selection, SHOWN_ENTRIES, name_sources=switcher.has_namesakes).lines
+    return page_of_lines(
+        selection, SHOWN_ENTRIES, name_sources=switcher.has_namesakes, clusters=switcher.clusters
+    ).lines
 
 
 def _narrowed(model: type[Tracked], clusters: list[str]) -> QuerySet[Any]:
@@ -135,7 +140,7 @@ def _counts(clusters: list[str]) -> dict[str, int]:
     }
 
 
-def _tiles(tiles: list[Tile], by_load: bool) -> SafeString:
+def _tiles(tiles: list[Tile], by_load: bool, words: Vocabulary) -> SafeString:
     """The HTML of the node map's tiles.
 
     It is made here, since a template takes ten times as long over hundreds. Only troubled tiles are tab stops.
@@ -144,7 +149,7 @@ def _tiles(tiles: list[Tile], by_load: bool) -> SafeString:
     def link(tile: Tile) -> str:
         loaded = by_load and tile.tone == "good" and tile.load is not None
         share = f"{tile.load:.0%}" if loaded else ""
-        title = escape(f"{tile.name}: {share} allocated" if loaded else f"{tile.name}: {tile.condition}")
+        title = escape(f"{tile.name}: {f'{share} {words.allocated}' if loaded else words.state(tile.condition)}")
         look, stop = f"load-{tile.load_step}" if loaded else tile.tone, -1 if tile.tone == "good" else 0
         mark = "–" if tile.condition in OUT_OF_SERVICE else MARKS[tile.tone]
         return (

@@ -15,8 +15,8 @@ from console.models.users import Role
 from console.operations import lifecycle
 from console.recovery import actions
 from console.recovery.held_volumes import HeldVolume
-from console.recovery.orders import orders_of
-from console.recovery.plan import MARKING_GONE, Plan, plan
+from console.recovery.plan import Plan, plan
+from console.schedulers.recovery_orders import orders_of
 from console.volumes import naming
 from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on, status_of
@@ -31,12 +31,11 @@ class RecoveryForm(OperationForm):
         required=False,
         help_text="It keeps the disk as the crash left it. The apps stay down until the snapshots are made.",
     )
-    accept_data_loss = forms.BooleanField(
-        label="Give up the local data, for good",
-        required=False,
-        help_text="The agent is marked gone, and each app starts elsewhere with none of it. Otherwise those apps stay "
-        "down until the host is back.",
-    )
+    accept_data_loss = forms.BooleanField(required=False)
+
+    def word_for(self, found: Plan) -> None:
+        consent = self.fields["accept_data_loss"]
+        consent.label, consent.help_text = found.wording.consent, found.wording.consent_help
 
 
 @requires_right("recover", Node)
@@ -52,6 +51,7 @@ def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
             messages.info(request, f"{asked}, so it was not started again.")
         return redirect(earlier)
     found = plan(node)
+    form.word_for(found)
     if form.is_valid():
         with refusals_on(form):
             return redirect(_start(request, form, found))
@@ -62,7 +62,6 @@ def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
         "targets": [(held, _typed(request, held)) for held in found.volumes],
         "candidates": others.values_list("name", flat=True)[:_MOST_SUGGESTIONS],
         "earlier": actions.latest(found.node),
-        "marking_gone": MARKING_GONE,
     }
     return render(request, "recovery/preview.html", context, status=status_of(form))
 

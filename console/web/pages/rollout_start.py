@@ -58,6 +58,11 @@ def ticked_apps(request: HttpRequest, cluster: Cluster) -> list[App]:
     return list(cluster.apps.filter(pk__in=pks))
 
 
+def ticked_data(request: HttpRequest) -> list[str]:
+    """Read the box of rollouts/data_consent.html, which names the apps that were shown."""
+    return request.POST.get("accept_data_loss", "").split()
+
+
 def consent_boxes(request: HttpRequest, apps: list[App]) -> dict[str, Any]:
     every = selection.pack(app.pk for app in apps)
     return {"every_app": every, "ticked": request.POST.getlist("accept"), "most_boxes": f":{MOST_BOXES}"}
@@ -71,9 +76,16 @@ def start_page(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             nodes = selection.by_id(selection.unpack(form.cleaned_data["confirmed"]))
             accepted, at_once = ticked_apps(request, selection.cluster_of(nodes)), form.cleaned_data["at_once"]
-            return redirect(
-                actions.start(actor_of(request), action, nodes, at_once=at_once, accepted=accepted, **form.common())
+            rollout = actions.start(
+                actor_of(request),
+                action,
+                nodes,
+                at_once=at_once,
+                accepted=accepted,
+                may_lose_data=ticked_data(request),
+                **form.common(),
             )
+            return redirect(rollout)
     context: dict[str, Any] = {"form": form, "action": action, "actions": Rollout.Action.choices}
     context["right"] = f"{action if action in Rollout.Action.values else Rollout.Action.DRAIN}_rollout"
     chosen = _chosen(request)

@@ -19,12 +19,12 @@ from console.operations.lifecycle import MAX_TEXT
 from console.rollouts import actions, picture, selection
 from console.rollouts.conditions import unrest
 from console.rollouts.members import left_out
-from console.rollouts.preview import in_the_way
+from console.rollouts.preview import data_in_the_way, in_the_way
 from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.lists import Control, list_page, page_number, page_of, refuse_unknown_filters
 from console.web.navigation import go_back
-from console.web.pages.rollout_start import consent_boxes, ticked_apps
+from console.web.pages.rollout_start import consent_boxes, ticked_apps, ticked_data
 from console.words import some_of
 from providers.text import clean
 
@@ -115,10 +115,11 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
             accepted = ticked_apps(request, rollout.cluster)
             # A button that said only "Accept" must not undo a pause that has come since.
             act = actions.accept if request.POST.get("only_accept") else actions.resume
-            act(actor_of(request), rollout, accepted, form.cleaned_data["reason"])
+            act(actor_of(request), rollout, accepted, form.cleaned_data["reason"], ticked_data(request))
             return redirect(rollout)
     losses = [] if rollout.finished else in_the_way(rollout)
     context = {"object": rollout, "form": form, "losses": losses}
+    context["losing_data"] = [] if rollout.finished else data_in_the_way(rollout)
     return render(request, "rollouts/resume.html", context | consent_boxes(request, [loss.app for loss in losses]))
 
 

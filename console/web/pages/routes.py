@@ -65,18 +65,28 @@ def route_list(request: HttpRequest) -> HttpResponseBase:
     named = switcher_of(request).names
     clusters = [each for each in Cluster.objects.order_by("name") if each.name in named or not named]
     statuses = fetches.statuses().in_bulk()
-    proxies = [(each, statuses.get(each.pk), fetches.fetch_trouble(statuses.get(each.pk))) for each in clusters]
+    publishing = [each for each in clusters if each.publishes_routes]
+    proxies = [(each, statuses.get(each.pk), fetches.fetch_trouble(statuses.get(each.pk))) for each in publishing]
     controls = [
         Control("state", "State", Route.State.values),
-        Control("faulty", "Label faults", YES_NO),
+        Control("faulty", "Label faults" if publishing == clusters else "Faults", YES_NO),
     ]
-    return list_page(request, ROUTES, "routes/list.html", controls, {"clusters": clusters, "proxies": proxies})
+    context = {"clusters": clusters, "proxies": proxies, **_ingress_context(clusters)}
+    return list_page(request, ROUTES, "routes/list.html", controls, context)
+
+
+def _ingress_context(clusters: list[Cluster]) -> dict[str, Any]:
+    return {
+        "only_ingresses": bool(clusters) and not any(each.publishes_routes for each in clusters),
+        "unread": [each for each in clusters if "ingresses" in each.unread_kinds],
+    }
 
 
 @require_safe
 def route_detail(request: HttpRequest, pk: int) -> HttpResponse:
     route = get_object_or_404(Route.objects.select_related("cluster"), pk=pk)
-    return render(request, "routes/detail.html", {"object": route, **_route_context(route)})
+    page = "routes/ingress.html" if route.is_ingress else "routes/detail.html"
+    return render(request, page, {"object": route, **_route_context(route)})
 
 
 def _route_context(route: Route) -> dict[str, Any]:
@@ -89,6 +99,8 @@ def _route_context(route: Route) -> dict[str, Any]:
     }
     if route.is_published:
         return context | {"doubt": doubts.contact_doubt(route), "caveats": doubts.caveats(route)}
+    if route.state == Route.State.UNKNOWN or not route.app:
+        return context
     ended = Task.objects.filter(cluster=route.cluster, app=route.app).exclude(ended_at=None, gone_at=None)
     lost_hosts = doubts.lost_hosts([route]).get(route.pk)
     return context | {"ended": ended.select_related("node").order_by("-pk")[:SHOWN_ENDED], "lost_hosts": lost_hosts}
@@ -111,6 +123,8 @@ def look_up(request: HttpRequest) -> HttpResponse:
             best = [match for match in matches if match.meant or match.serves][:SHOWN_IN_FULL] or matches[:1]
             shown = [_route_context(match.route) | {"match": match} for match in best]
             context |= {"wanted": wanted, "matches": matches, "best": shown}
+            if not matches:
+                context |= _ingress_context(list(switcher_of(request).chosen or Cluster.objects.order_by("name")))
     return render(request, "routes/lookup.html", context, status=400 if form.errors else 200)
 
 
@@ -128,7 +142,8 @@ def make_token(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _routing_page(request: HttpRequest, cluster: Cluster, token: str = "") -> HttpResponse:
-    counts = {state: Count("pk", filter=Q(state=state)) for state in Route.State.values}
+    states = [state for state in Route.State.values if state != Route.State.UNKNOWN]
+    counts = {state: Count("pk", filter=Q(state=state)) for state in states}
     context = {
         "cluster": cluster,
         **fetches.summary(cluster.pk),

@@ -14,6 +14,7 @@ from console.models.apps import App
 from console.models.mesos import Task
 from console.models.operations import Operation
 from console.scaling import app_actions, offers
+from console.schedulers.registry import scheduler_of
 from console.web.access import actor_of, requires_right
 from console.web.app_forms import MinimumForm, PreviewedForm, ScaleForm
 from console.web.forms import form_methods, posted, refusals_on
@@ -33,7 +34,10 @@ def scale(request: HttpRequest, pk: int) -> HttpResponse:
         count, expected = form.cleaned_data["count"], form.cleaned_data["expected"]
         if expected not in (None, app.wanted) and count != app.wanted:
             raise Conflict(f"Somebody has scaled {app} from {expected:,} to {app.wanted} since you opened this page.")
-        return app_actions.scale(actor_of(request), app, count, expected=expected, **form.common())
+        accepted = form.cleaned_data["accept_data_loss"]
+        return app_actions.scale(
+            actor_of(request), app, count, expected=expected, accept_data_loss=accepted, **form.common()
+        )
 
     form = ScaleForm(posted(request), initial={"count": request.GET.get("count", app.wanted)}, preview=preview)
     return _confirm(request, Kind.SCALE, app, form, start)
@@ -56,7 +60,8 @@ def kill(request: HttpRequest, pk: int) -> HttpResponse:
     form = PreviewedForm(posted(request), preview=lambda _: effects.of_killing(task))
 
     def start() -> Operation:
-        return app_actions.kill(actor_of(request), task, **form.common())
+        accepted = form.cleaned_data["accept_data_loss"]
+        return app_actions.kill(actor_of(request), task, accept_data_loss=accepted, **form.common())
 
     return _confirm(request, Kind.KILL, offers.app_of(task), form, start, task)
 
@@ -89,8 +94,21 @@ def _confirm(
     holder, obstacle = offers.holder(app), offers.obstacle(kind, app, task)
     if not (holder or obstacle):
         form.show_effects()
-    context = {"action": kind, "object": task or app, "app": app, "task": task, "form": form}
-    return render(request, "scaling/preview.html", context | {"holder": holder, "obstacle": obstacle})
+    steps, count = scheduler_of(app.cluster).apps, form.typed_count if isinstance(form, ScaleForm) else None
+    context = {
+        "action": kind,
+        "verb": app.cluster.words.kill if task else kind,
+        "object": task or app,
+        "app": app,
+        "task": task,
+        "form": form,
+        "holder": holder,
+        "obstacle": obstacle,
+        "losses": offers.losses(app, task, count),
+        "missing_part": steps.missing_part(app.cluster),
+        "turning_back": steps.turning_back,
+    }
+    return render(request, "scaling/preview.html", context)
 
 
 def _app(pk: int) -> App:

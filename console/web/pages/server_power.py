@@ -12,14 +12,13 @@ from console.errors import Conflict, Refused
 from console.kinds.filters import parse_integer
 from console.links import list_url, maintenance_url
 from console.maintenance import server_actions
-from console.maintenance.protection import Consent
 from console.maintenance.server_preview import preview
 from console.models.clouds import Server
 from console.models.operations import Operation
 from console.operations import lifecycle
 from console.servers import console_log
 from console.web.access import Asked, actor_of, requires_right, requires_right_to
-from console.web.consent import accepted_apps, accepted_floors
+from console.web.consent import accepted_apps, shown_consent
 from console.web.forms import form_methods, posted, refusals_on
 from console.web.operation_forms import OperationForm
 from console.words import sentence
@@ -41,7 +40,7 @@ class PowerForm(OperationForm):
 @requires_right_to(lambda path, _: Asked(path["action"], Server, [path["pk"]]))
 @form_methods
 def confirm(request: HttpRequest, pk: int, action: str) -> HttpResponse:
-    server, actor, consent = _server(pk), actor_of(request), Consent(accepted_floors(request))
+    server, actor, consent = _server(pk), actor_of(request), shown_consent(request)
     form = PowerForm(posted(request), initial={"hard": server.status != "ACTIVE"})
     if form.is_valid():
         with refusals_on(form):
@@ -58,6 +57,7 @@ def confirm(request: HttpRequest, pk: int, action: str) -> HttpResponse:
                 hard=asked["hard"],
                 drain_first=asked["drain_first"],
                 accepted=accepted_apps(request),
+                accept_data_loss=bool(consent.volumes),
                 shown=consent,
                 protect_apps=not asked["ignore_apps"],
                 reason=asked["reason"],
@@ -67,6 +67,7 @@ def confirm(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     # The page has a box for a hard reboot, so only what rules out both is an obstacle.
     found = preview(action, server, hard=True, consent=consent)
     context: dict[str, Any] = {"form": form, "server": server, "preview": found, "action": action}
+    context["words"] = found.words
     if found.node:
         context["drain_url"] = maintenance_url(Kind.DRAIN, found.node.pk)
         context["rollout_url"] = list_url("rollouts", "start", node=found.node.pk, action="reboot")

@@ -20,7 +20,7 @@ from console.kinds.finding_rule import known_kinds
 from console.kinds.silences import SILENCES
 from console.models.apps import App
 from console.models.clouds import Cloud
-from console.models.clusters import Cluster
+from console.models.clusters import Cluster, words_of_all_clusters
 from console.models.findings import Finding
 from console.models.history import AuditEntry
 from console.models.nodes import Node
@@ -28,18 +28,20 @@ from console.models.silences import Silence
 from console.models.users import Role
 from console.rights import Actor, may, require
 from console.silences import drafts
+from console.vocabulary import Vocabulary
 from console.web.access import actor_of, requires, requires_right
 from console.web.forms import form_methods, posted, refusals_on, status_of
 from console.web.lists import YES_NO, Control, list_page
 from console.web.operation_forms import DurationField
 from console.web.reviewing import ReviewedForm
+from console.web.switcher import switcher_of
 
 SHOWN_FINDINGS = 30
 _NAMES = ("cluster", "cloud", "kind", "node", "app")
 
 
-def _kinds() -> list[tuple[str, str]]:
-    return sorted(known_kinds().items(), key=lambda option: option[1])
+def _kinds(words: Vocabulary) -> list[tuple[str, str]]:
+    return sorted(known_kinds(words).items(), key=lambda option: option[1])
 
 
 def _any_of(model: type[Cluster | Cloud]) -> list[tuple[str, str]]:
@@ -67,7 +69,7 @@ class EditForm(ReviewedForm, forms.Form):
 class SilenceForm(forms.Form):
     cluster = forms.ChoiceField(choices=lambda: _any_of(Cluster), required=False)
     cloud = forms.ChoiceField(choices=lambda: _any_of(Cloud), required=False)
-    kind = forms.ChoiceField(choices=lambda: [("", "any"), *_kinds()], required=False)
+    kind = forms.ChoiceField(choices=lambda: [("", "any"), *_kinds(words_of_all_clusters())], required=False)
     node = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
     app = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
     duration = DurationField(label="For", initial="2h")
@@ -84,7 +86,7 @@ class SilenceForm(forms.Form):
 @require_safe
 def silence_list(request: HttpRequest) -> HttpResponseBase:
     controls = [
-        Control("kind", "Kind", _kinds()),
+        Control("kind", "Kind", _kinds(switcher_of(request).words)),
         Control("hold", "Hold", YES_NO),
         Control("gone", "Ended", [("", "hidden"), ("true", "shown too"), ("only", "only")]),
     ]

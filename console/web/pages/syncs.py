@@ -14,6 +14,7 @@ from console.reports.timeline_lines import page_of_lines
 from console.web.access import actor_of, requires
 from console.web.lists import list_page
 from console.web.navigation import go_back
+from console.web.switcher import switcher_of
 
 SHOWN_CHANGES = 100
 
@@ -46,7 +47,7 @@ def sync_list(request: HttpRequest) -> HttpResponseBase:
 @require_safe
 def sync_detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(SyncRun.objects.select_related("cluster", "cloud"), pk=pk)
-    page = page_of_lines(timeline.Selection(sync=run.pk), SHOWN_CHANGES)
+    page = page_of_lines(timeline.Selection(sync=run.pk), SHOWN_CHANGES, clusters=switcher_of(request).clusters)
     context = {"object": run, "entries": page.lines, "has_more": bool(page.older)}
     return render(request, "syncs/detail.html", context)
 

@@ -29,22 +29,21 @@ _SUBJECTS = {"": "Everything", "people": "What people did", "problems": "Problem
 
 @require_safe
 def timeline_page(request: HttpRequest) -> HttpResponseBase:
-    page, problem = Page([], {}), ""
+    page, problem, switcher = Page([], {}), "", switcher_of(request)
     try:
         selection = _selection(request)
         if (form := request.GET.get("export", "")) in EXPORTS:
             everything = timeline.stream(replace(selection, below_event=None, below_action=None))
             return download("timeline", form, EXPORTED, map(_record, everything))
-        page = page_of_lines(selection, PAGE_SIZE, name_sources=switcher_of(request).has_namesakes)
+        page = page_of_lines(selection, PAGE_SIZE, name_sources=switcher.has_namesakes, clusters=switcher.clusters)
     except Refused as refusal:
         problem = str(refusal)
+    kinds = tracked_models().keys() - {Note.KIND} - kinds_hidden_from(user_of(request).role)
     controls = [
         Control("after", "From", type="datetime-local"),
         Control("before", "To", type="datetime-local"),
-        Control("only", "Show", ONLY),
-        Control(
-            "kind", "Kind", sorted(tracked_models().keys() - {Note.KIND} - kinds_hidden_from(user_of(request).role))
-        ),
+        Control("only", "Show", [(value, switcher.words.say(label)) for value, label in ONLY]),
+        Control("kind", "Kind", sorted(((kind, switcher.words.say(kind)) for kind in kinds), key=lambda pair: pair[1])),
         Control("person", "Person", _people() if user_of(request).is_admin else None),
     ]
     context = {

@@ -15,6 +15,7 @@ import msgspec
 from providers.errors import ConfigError
 from providers.formats.cloud_files import read_cloud_files
 from providers.formats.cloud_files.files import tidy
+from providers.formats.kubeconfig import read_kubeconfig_file
 from providers.formats.mesos_config import read_cloud_config
 from providers.formats.setup_file.parsing import Document, parse
 from providers.formats.setup_file.places import MAX_MISTAKES, Mistake, around, inside
@@ -27,12 +28,14 @@ MAX_RESOLVED_BYTES = 1_500_000
 
 FILE_FIELDS = {
     "clouds": ("config_file", "ca_certificate_file"),
-    "clusters": ("config_file", "ca_certificate_file", "marathon_ca_certificate_file"),
+    "clusters": ("config_file", "kubeconfig_file", "ca_certificate_file", "marathon_ca_certificate_file"),
 }
 """Each names a file that is read here, and is never sent."""
 
 # These stay paths: the console reads them at each use.
 _PATH_FIELDS = ("token_file", "marathon_token_file")
+# A settings file, and the field that picks from what it holds.
+_CHOOSERS = {"config": "entry", "kubeconfig": "context"}
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?", re.ASCII)
 
 
@@ -105,7 +108,8 @@ class _Resolver:
         for section, place, entry in _sources(data):
             for key in FILE_FIELDS[section]:
                 if key in entry:
-                    self._read_in(entry, key, place, self._cloud if section == "clouds" else self._cluster)
+                    read = self._cloud if section == "clouds" else self._cluster
+                    self._read_in(entry, key, place, self._kubeconfig if key == "kubeconfig_file" else read)
             for key in _PATH_FIELDS:
                 if isinstance(path := entry.get(key), str) and path.strip():
                     entry[key] = self._full_path(path.strip())
@@ -161,6 +165,7 @@ class _Resolver:
     ) -> None:
         """Replace a field that names a file by what the file gives. The entry's own fields win."""
         given, at, plain = entry.pop(key), inside(place, key), key.removesuffix("_file")
+        chooser = _CHOOSERS.get(plain)
         names = given if isinstance(given, list) and read_config == self._cloud and plain == "config" else [given]
         try:
             # An error would quote the path, and so the secrets in a file's text that was given in its place.
@@ -168,18 +173,18 @@ class _Resolver:
                 raise ConfigError("give the path of a file")
             if plain in entry:
                 raise ConfigError(f"give {plain} or {key}, not both")
-            if self._unresolved & {at, inside(place, "entry"), *(inside(at, n) for n in range(len(names)))}:
+            if self._unresolved & {at, inside(place, chooser or key), *(inside(at, n) for n in range(len(names)))}:
                 self._unresolved.add(at)
                 return
             paths = [Path(self._full_path(name)) for name in names]
-            values = read_config(entry, paths, at) if plain == "config" else {plain: read_text(paths[0])}
+            values = read_config(entry, paths, at) if chooser else {plain: read_text(paths[0])}
         except ConfigError as error:
             self._refuse(at, f"{str(error)[:1].upper()}{str(error)[1:]}.")
             self._unresolved.add(at)
             return
         finally:
-            if plain == "config":
-                entry.pop("entry", None)
+            if chooser:
+                entry.pop(chooser, None)
         self._spend(len(json.dumps(values)))
         entry |= {name: value for name, value in values.items() if name not in entry and f"{name}_file" not in entry}
 
@@ -195,6 +200,13 @@ class _Resolver:
         values = asdict(read_cloud_config(read_text(paths[0])))
         self._file.warnings += [Mistake(at, warning) for warning in values.pop("warnings")]
         return values
+
+    def _kubeconfig(self, entry: dict[str, Any], paths: list[Path], at: str) -> dict[str, Any]:
+        if not isinstance(context := entry.get("context") or "", str):
+            raise ConfigError("its context must be one name")
+        config = read_kubeconfig_file(paths[0], context, entry)
+        self._file.warnings += [Mistake(at, warning) for warning in config.warnings]
+        return config.cluster_fields()
 
 
 def _sources(data: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -1,4 +1,4 @@
-"""The demo's world: an online shop on a simulated cluster and cloud, with a few things wrong."""
+"""The demo's world: an online shop on two simulated clusters and their cloud, with a few things wrong."""
 
 from providers.openstack.settings import CloudSettings
 from providers.simulator.cloud.account import Account
@@ -6,6 +6,8 @@ from providers.simulator.cloud.account import Account
 DOMAIN = "shop.example"
 NODE_PATTERN = r"(edge|data|worker)-\d+"
 EXCLUDE_PATTERN = r"master-\d+"
+KUBERNETES_NODE_PATTERN = r"kube-\d+"
+KUBERNETES_TOKEN = "only-for-the-demo"
 BALANCER_ID = "5f0c6a1e-7b52-4d0e-9a43-2c8e1d7b9f10"
 
 

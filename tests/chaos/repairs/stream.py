@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from console.history import changes
 from console.mirror.mesos.events import store_events
-from console.mirror.mesos.streaming import LEASE
 from console.models.clusters import Cluster
+from console.refresh.streaming import LEASE
 from providers.errors import ProviderError
 from providers.mesos.events import Heartbeat
 from providers.mesos.stream import subscribe

@@ -4,10 +4,10 @@ import pytest
 
 from console.history.audit import SYSTEM
 from console.maintenance import actions
-from console.maintenance.placement_rules import Rule
 from console.maintenance.preview import preview
 from console.models.mesos import Agent, Task
 from console.models.nodes import Node
+from console.schedulers.mesos.placement_rules import Rule
 from tests.fixtures.mirrored_cluster import synced
 
 

@@ -12,8 +12,8 @@ from console.errors import Refused
 from console.models.findings import Finding
 from console.models.history import AuditEntry
 from console.models.operations import Operation
-from console.recovery.orders import orders_of
 from console.recovery.plan import plan
+from console.schedulers.recovery_orders import orders_of
 from tests.filling import Page
 from tests.fixtures.commands import call_command, here_and_afar
 

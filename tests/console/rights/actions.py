@@ -188,10 +188,12 @@ def _apps():
         yield api(path, CLUSTER, **data)
         yield ask(path, CLUSTER, preview=True, **data)
         yield form(f"/{path}", CLUSTER, **data)
-    for part in ("sandbox/", "file/", "download/"):
+    for part in ("sandbox/", "file/", "download/", "log/", "download-log/"):
         yield read(f"/api/v1/tasks/{{task}}/{part}", CLUSTER)
     for part in ("", "file/?path=stderr", "chunk/?path=stderr", "download/?path=stderr"):
         yield read(f"/tasks/{{task}}/sandbox/{part}", CLUSTER)
+    for part in ("", "tail/", "download/"):
+        yield read(f"/tasks/{{task}}/log/{part}", CLUSTER)
 
 
 def _servers():
@@ -392,8 +394,10 @@ def _django_admin():
     for model, row, actions in (
         ("cluster", "prod", ["try_connection"]),
         ("cloud", "os", ["test"]),
-        ("node", "next", ["drain", "evacuate", "reactivate", "roll_out"]),
+        ("node", "next", ["deactivate", "drain", "evacuate", "reactivate", "roll_out"]),
         ("node", "dead", ["recover"]),
+        ("app", "web", ["scale", "restart"]),
+        ("task", "task", ["kill", "read_log"]),
         ("server", "idle_server", ["start", "stop", "reboot"]),
         ("volume", "protected", ["snapshot", "extend", "unprotect"]),
         ("snapshot", "snapshot", ["restore", "delete"]),

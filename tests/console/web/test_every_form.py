@@ -7,13 +7,13 @@ from django.urls import get_resolver, resolve
 
 from console.admin.base import ReadOnlyAdmin, ReviewedAdmin
 from console.sources.clouds.forms import CloudForm
-from console.sources.clusters.forms import ClusterForm
+from console.sources.clusters.forms import ClusterForm, KubernetesForm
 from console.web.reviewing import ReviewedForm
 from tests.filling import Page
 from tests.fixtures.everything import all_routes
 
 # These are only built upon.
-BASES = {CloudForm, ClusterForm}
+BASES = {CloudForm, ClusterForm, KubernetesForm, *ClusterForm.__bases__}
 
 
 def descendants(cls):

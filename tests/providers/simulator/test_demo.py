@@ -8,6 +8,7 @@ from providers.clouds import connect
 from providers.mesos.events import TaskAdded
 from providers.mesos.stream import subscribe
 from providers.simulator.demo import cloud_settings
+from providers.simulator.kubernetes.matching import OUT_OF_SERVICE
 from tests.fixtures.mesos_states import client_for
 from tests.waiting import free_port
 
@@ -40,6 +41,25 @@ def test_the_database_is_down_from_its_hosts_death_until_its_volume_is_freed(dem
     demo_world.cloud.disconnect(demo_world.cloud.volumes[volume_id], host.server)
     wait(demo_world, 32)
     assert hosts_of(demo_world, "orders-db") == {"data-04.shop.internal"}
+
+
+def test_the_database_on_kubernetes_is_down_from_its_nodes_death_until_that_is_out_of_service(demo_kubernetes):
+    kube, server = demo_kubernetes.kube, demo_kubernetes.kube.kubelets["kube-01"].server
+    wait(demo_kubernetes, 19)
+    assert [kube.ready(app) for app in ("loyalty/points-db", "loyalty/points-api")] == [1, 3]
+    wait(demo_kubernetes, 2)
+    assert (kube.ready("loyalty/points-db"), kube.node_readiness("kube-01"), server.status) == (0, "Unknown", "ACTIVE")
+    assert list(demo_kubernetes.volume.attachments) == [server.id]
+
+    server.status = "SHUTOFF"
+    kube.patch("nodes", "kube-01", {"spec": {"taints": [{"key": OUT_OF_SERVICE, "effect": "NoExecute"}]}})
+    wait(demo_kubernetes, 10)
+    assert kube.ready("loyalty/points-db") == 1
+    assert list(demo_kubernetes.volume.attachments) == [kube.kubelets["kube-02"].server.id]
+
+    server.boot()
+    wait(demo_kubernetes, 6)
+    assert kube.node_readiness("kube-01") == "True"
 
 
 def test_what_a_drain_kills_is_relaunched(demo_world):

@@ -5,9 +5,10 @@ from django.utils import timezone
 
 from console.history import audit
 from console.mirror import schedule
-from console.mirror.mesos import follower, streaming
+from console.mirror.mesos import follower
 from console.models.clusters import Cluster
 from console.models.heartbeats import Heartbeat
+from console.refresh import streaming
 from console.sources.clusters.setup import edit_cluster
 from providers.simulator.server import Fault, Reply
 from tests.fixtures.mirrored_cluster import running_ids, synced

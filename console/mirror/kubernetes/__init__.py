@@ -1,0 +1,1 @@
+"""Mirrors a Kubernetes cluster: by listing each kind of object, and by watching it."""

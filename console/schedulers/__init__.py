@@ -1,0 +1,1 @@
+"""What a scheduler must do for the console, and how Mesos and Kubernetes each do it."""

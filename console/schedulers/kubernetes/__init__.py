@@ -1,0 +1,1 @@
+"""The scheduler protocol, for Kubernetes."""

@@ -1,0 +1,81 @@
+"""What every object has on the wire.
+
+A struct names only the fields that we use, and the decoder steps over the rest. So an environment, a command or an
+unknown annotation never becomes a Python value.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+
+class Wire(Struct, frozen=True, gc=False, rename="camel"):
+    """The base of the structs that replies are decoded into. Free text in them needs `clean` before it is stored."""
+
+
+class Annotations(Wire, frozen=True):
+    """The only ones that are read. Others, such as `last-applied-configuration`, can repeat a secret."""
+
+    mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+    minimum: str | None = field(default=None, name="moorage.minimum")
+
+
+class Owner(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+    controller: bool | None = None
+
+
+class Identity(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+    @property
+    def key(self) -> str:
+        """NAMESPACE/NAME, or only the name of what belongs to the whole cluster."""
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Meta(Identity, frozen=True):
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int = 0
+    labels: dict[str, str] | None = None
+    annotations: Annotations | None = None
+    owner_references: tuple[Owner, ...] | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        for owner in self.owner_references or ():
+            if owner.controller:
+                return owner
+        return None
+
+
+class Object(Wire, frozen=True):
+    """Each kind's struct adds its `spec` and `status` to this."""
+
+    metadata: Meta
+
+
+class Condition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+def condition(conditions: tuple[Condition, ...] | None, name: str) -> Condition | None:
+    for each in conditions or ():
+        if each.type == name:
+            return each
+    return None
+
+
+def holds(conditions: tuple[Condition, ...] | None, name: str) -> bool:
+    found = condition(conditions, name)
+    return found is not None and found.status == "True"
