@@ -1,8 +1,13 @@
 """The OpenAPI document, and schemathesis against it."""
 
 import contextlib
+import json
+import re
+import socket
 from collections import Counter
+from types import SimpleNamespace
 from unittest import SkipTest
+from urllib.parse import urlsplit
 
 import hypothesis
 import pytest
@@ -17,6 +22,8 @@ from schemathesis.specs.openapi import checks
 
 from console.api import schema
 from console.api.views import all_endpoints
+from providers.simulator.server import Reply
+from providers.simulator.server import Server as HttpServer
 
 CHECKS = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]
 
@@ -64,11 +71,51 @@ def aim(case, everything, number):
     if case.query:
         case.query.pop("watch", None)  # it would not end
     if isinstance(case.body, dict):
-        shop = everything.shop
-        own = {"endpoint": shop.mesos.url, "auth_url": shop.cloud.auth_url, "url": everything.channel_url}
-        for name, value in (own | {"token_file": ""}).items():
-            if isinstance(case.body.get(name), str):
+        for name, value in own_places(everything).items():
+            # A number counts too, since the API takes it as text.
+            if isinstance(case.body.get(name), str | int | float):
                 case.body[name] = value
+
+
+def own_places(everything):
+    """A value for each field that names an address or a file. The fixture refuses every other connection besides."""
+    shop, hook = everything.shop, everything.hook
+    return {
+        "endpoint": shop.mesos.url,
+        "marathon_urls": shop.marathon.url,
+        "kubernetes_url": hook.url,
+        "auth_url": shop.cloud.auth_url,
+        "url": everything.channel_url,
+        "console_url": hook.url,
+        "token_file": "",
+        "marathon_token_file": "",
+    }
+
+
+@pytest.mark.slow
+def test_the_fuzzer_fills_in_every_field_that_names_an_address_or_a_file(everything):
+    document = schema.document()
+    bodies = json.dumps([each.get("requestBody") for path in document["paths"].values() for each in path.values()])
+    fields = {
+        field
+        for name in re.findall(r'"#/components/schemas/(\w+)"', bodies)
+        for field in document["components"]["schemas"][name].get("properties", ())
+    }
+    places = {field for field in fields if re.search("(urls?|uri|endpoint|host|_file|path)$", field)}
+    assert places == own_places(everything).keys()
+    case = SimpleNamespace(path_parameters={}, query={}, body=dict.fromkeys(places, "fuzzed") | {"url": 7})
+    aim(case, everything, 0)
+    assert {urlsplit(value).hostname for value in case.body.values() if value} == {"127.0.0.1"}
+
+
+@pytest.mark.slow
+def test_an_address_inside_a_fuzzed_text_cannot_be_reached_either(everything):
+    with HttpServer(lambda request: Reply()) as other:
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection((other.host, other.port), 5)
+        with pytest.raises(socket.gaierror):
+            socket.create_connection(("localhost", everything.hook.port), 5)
+    socket.create_connection(("127.0.0.1", everything.hook.port), 5).close()
 
 
 @pytest.mark.parametrize(
