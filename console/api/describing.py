@@ -40,7 +40,7 @@ FILTER_TYPES: dict[Any, dict[str, str]] = {
 class Problem(serializers.Serializer[None]):
     status = serializers.IntegerField()
     code = serializers.ChoiceField(list(CODES.values()))
-    message = serializers.CharField(help_text="For people.")
+    message = serializers.CharField(help_text="A message for people to read.")
 
 
 # `fields` is also a name that a serializer uses itself, so it cannot be declared in the class's body.

@@ -56,7 +56,9 @@ class TimelineFact(serializers.Serializer[Any]):
 class TimelineLine(serializers.Serializer[Any]):
     key = serializers.CharField(help_text="`action-ID` of the audit log, `event-VERSION`, or `fold-VERSION`.")
     at = serializers.DateTimeField()
-    is_action = serializers.BooleanField(help_text="Whether somebody did it, as against its being observed.")
+    is_action = serializers.BooleanField(
+        help_text="True for a person's action, and false for a change that Moorage observed."
+    )
     text = serializers.CharField(source="sentence")
     person = serializers.CharField()
     via = serializers.CharField()

@@ -24,9 +24,9 @@ class AppCommand(MoorageCommand):
     remote_role = Role.OPERATOR
 
     def add_shared_arguments(self, action: CommandParser) -> None:
-        action.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell clusters apart")
-        action.add_argument("--reason", default="", help="kept in the audit log")
-        action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+        action.add_argument("--cluster", default="", metavar="NAME", help="the cluster, if the name exists in several")
+        action.add_argument("--reason", default="", help="your reason, for the audit log")
+        action.add_argument("--yes", action="store_true", help="do not ask for confirmation")
 
     def add_consent(self, action: CommandParser, to: str) -> None:
         action.add_argument("--accept-data-loss", action="store_true", help=f"needed {to}; --yes does not imply it")

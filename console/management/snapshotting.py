@@ -29,18 +29,26 @@ def add_actions(parsers: Any) -> None:
         action.add_argument("volume", metavar="VOLUME")
     for action in (restore, delete):
         action.add_argument("snapshot", metavar="SNAPSHOT")
-        action.add_argument("--volume", metavar="VOLUME", help="needed only to tell snapshots of one name apart")
-    snapshot.add_argument("--name", required=True, metavar="N", help="one that no other snapshot of the volume has")
-    restore.add_argument("--name", required=True, metavar="N", help="of the new volume")
-    restore.add_argument("--size", type=int, metavar="GB", help="if it is to be larger than the snapshot")
+        action.add_argument(
+            "--volume", metavar="VOLUME", help="the snapshot's volume, if several snapshots have this name"
+        )
+    snapshot.add_argument(
+        "--name", required=True, metavar="N", help="the snapshot's name, which must be unique for this volume"
+    )
+    restore.add_argument("--name", required=True, metavar="N", help="the name of the new volume")
+    restore.add_argument(
+        "--size", type=int, metavar="GB", help="the new volume's size in GB; default: the snapshot's size"
+    )
     delete.add_argument("--confirm", metavar="NAME", help="the snapshot's name, typed again")
-    extend.add_argument("--size", type=int, required=True, metavar="GB", help="the size to end with")
+    extend.add_argument("--size", type=int, required=True, metavar="GB", help="the new total size, in GB")
     runs = {snapshot: _take, restore: _restore, delete: _delete, extend: _extend, protect: _mark, unprotect: _mark}
-    yes = {extend: "do not ask, even at a terminal", delete: "do not ask; --confirm is still needed"}
+    yes = {extend: "do not ask for confirmation", delete: "do not ask; --confirm is still needed"}
     for action, run in runs.items():
-        action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
-        action.add_argument("--reason", default="", help="kept in the audit log")
-        action.add_argument("--yes", action="store_true", help=yes.get(action, "accepted, though nothing is asked"))
+        action.add_argument("--cloud", default="", metavar="NAME", help="the cloud, if the name exists in several")
+        action.add_argument("--reason", default="", help="your reason, for the audit log")
+        action.add_argument(
+            "--yes", action="store_true", help=yes.get(action, "has no effect, because this command asks no question")
+        )
         action.set_defaults(run=run)
 
 

@@ -1,7 +1,9 @@
+import django.core.validators
 import django.db.models.deletion
 from django.db import migrations, models
 
 import console.models.base
+import console.models.node_settings
 
 
 class Migration(migrations.Migration):
@@ -354,6 +356,58 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AlterField(
+            model_name="cloud",
+            name="region",
+            field=models.CharField(
+                blank=True,
+                help_text="It is not case-sensitive. Leave it blank if the account has only one region, or a default.",
+                max_length=255,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="cloud",
+            name="volume_limit",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Do not count the root disk. If it is blank, Moorage assumes 25, or 14 on legacy Rackspace.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(10000),
+                ],
+                verbose_name="volumes per server",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="cluster",
+            name="login_to_agents",
+            field=models.BooleanField(
+                default=False,
+                help_text="Turn this on if agents need a login to show their sandboxes.",
+                verbose_name="send the login to agents too",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="cluster",
+            name="marathon_urls",
+            field=models.CharField(
+                blank=True,
+                help_text="Optional. Separate the URLs of one Marathon's instances with commas. Behind DC/OS, use https://HOST/service/marathon.",
+                max_length=2000,
+                verbose_name="Marathon URLs",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="cluster",
+            name="name_pattern",
+            field=models.CharField(
+                blank=True,
+                help_text="Cloud servers become nodes if their whole name matches this regular expression. Leave it blank to add none.",
+                max_length=500,
+                validators=[console.models.node_settings.validate_pattern],
+            ),
+        ),
+        migrations.AlterField(
             model_name="mount",
             name="origin",
             field=models.CharField(
@@ -378,6 +432,13 @@ class Migration(migrations.Migration):
                     ("unknown", "Unknown"),
                 ],
                 max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="user",
+            name="time_zone",
+            field=models.CharField(
+                blank=True, help_text="Leave it blank to use the browser's time zone.", max_length=64
             ),
         ),
         migrations.AddIndex(

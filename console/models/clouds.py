@@ -44,7 +44,9 @@ class Cloud(Source, GuardedLogin):
     auth_url = models.CharField(
         "auth URL", max_length=2000, help_text="Ends in /v3 for OpenStack and Rackspace Flex, or /v2.0 for Rackspace."
     )
-    region = _text(help_text="In any case. May be left out if the account has only one, or a default.")
+    region = _text(
+        help_text="It is not case-sensitive. Leave it blank if the account has only one region, or a default."
+    )
     username = _text("user name")
     user_id = _text("user id")
     application_credential_id = _text("application credential id")
@@ -84,7 +86,7 @@ class Cloud(Source, GuardedLogin):
         null=True,
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(10_000)],
-        help_text="Besides the root disk. Blank assumes 25, or 14 on legacy Rackspace.",
+        help_text="Do not count the root disk. If it is blank, Moorage assumes 25, or 14 on legacy Rackspace.",
     )
 
     # What syncs have learnt.

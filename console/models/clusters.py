@@ -56,7 +56,9 @@ class Cluster(Source, NodeSettings, RouteSettings, MarathonSettings, KubernetesS
         max_length=1000, blank=True, help_text="The path of a file that holds a DC/OS token. It is read at each use."
     )
     login_to_agents = models.BooleanField(
-        "send the login to agents too", default=False, help_text="For sandboxes, where agents ask for one."
+        "send the login to agents too",
+        default=False,
+        help_text="Turn this on if agents need a login to show their sandboxes.",
     )
     tls = models.BooleanField(
         "use TLS", default=False, help_text="For masters that ZooKeeper names, or that are listed without a scheme."

@@ -34,7 +34,8 @@ class MarathonSettings(models.Model):
         "Marathon URLs",
         max_length=2000,
         blank=True,
-        help_text="Optional: one Marathon's instances, parted by commas. Behind DC/OS, https://HOST/service/marathon.",
+        help_text="Optional. Separate the URLs of one Marathon's instances with commas. Behind DC/OS, use "
+        "https://HOST/service/marathon.",
     )
     marathon_username = models.CharField(
         "Marathon user name", max_length=255, blank=True, help_text="For HTTP Basic authentication."

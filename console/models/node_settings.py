@@ -28,7 +28,8 @@ class NodeSettings(models.Model):
         max_length=LONGEST_PATTERN,
         blank=True,
         validators=[validate_pattern],
-        help_text="Cloud servers whose whole name matches this regular expression are nodes. Blank: none are.",
+        help_text="Cloud servers become nodes if their whole name matches this regular expression. Leave it "
+        "blank to add none.",
     )
     exclude_pattern = models.CharField(
         "exclusion pattern",

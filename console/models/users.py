@@ -54,7 +54,7 @@ class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
     is_active = models.BooleanField(default=True)
-    time_zone = models.CharField(max_length=64, blank=True, help_text="Blank follows the browser.")
+    time_zone = models.CharField(max_length=64, blank=True, help_text="Leave it blank to use the browser's time zone.")
 
     # The issuer and subject of someone who signs in by OIDC. Names can be changed and reused there; this cannot.
     oidc_identity = models.CharField(max_length=1000, blank=True, editable=False)

@@ -32,5 +32,9 @@ class ChannelBody(serializers.Serializer[None]):
     clusters = _Limit(Named(Cluster), "Names. With none here and in `clouds`, it hears of all.")
     clouds = _Limit(Named(Cloud), "Names. With none here and in `clusters`, it hears of all.")
     kinds = _Limit(serializers.CharField(max_length=64), "Kinds of finding, and `operation_failed`. Empty means all.")
-    send_resolved = serializers.BooleanField(required=False, help_text="Say when a problem is over. At first true.")
-    fold_effects = serializers.BooleanField(required=False, help_text="Fold effects under their cause. At first true.")
+    send_resolved = serializers.BooleanField(
+        required=False, help_text="Say when a problem is over. It is true for a new channel."
+    )
+    fold_effects = serializers.BooleanField(
+        required=False, help_text="Send a cause and its effects as one problem. It is true for a new channel."
+    )

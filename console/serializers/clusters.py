@@ -38,7 +38,10 @@ class ClusterBody(SourceBody):
     kubernetes_client_key = secret_field("PEM, with no passphrase. Never shown again.")
     kubeconfig = secret_field("The text of a kubeconfig that names no file or command. Other fields override it.")
     context = serializers.CharField(  # type: ignore[assignment]  # a declared field is no attribute of the class
-        required=False, write_only=True, max_length=1000, help_text="Which of the kubeconfig's. Default: its current."
+        required=False,
+        write_only=True,
+        max_length=1000,
+        help_text="The kubeconfig's context to use. The default is its current context.",
     )
     scheduler = serializers.ChoiceField(
         ["mesos", "kubernetes", "none"], required=False, help_text="It follows from the URLs, and is only checked."

@@ -14,11 +14,12 @@ class ClusterHook(serializers.Serializer[Any]):
         required=False,
         min_value=1,
         max_value=hooks.MOST_MINUTES,
-        help_text="How long its work on one node may take before a person is called. At first, 60.",
+        help_text="How long the hook may take on one node before that needs attention. It is 60 for a new hook.",
     )
     console_url = serializers.CharField(
         required=False,
         allow_blank=True,
         max_length=300,
-        help_text="This console, as the hook reaches it. At first MOORAGE_PUBLIC_URL, or else this request's address.",
+        help_text="The address that the hook calls back. The default is MOORAGE_PUBLIC_URL, or else this "
+        "request's address.",
     )

@@ -25,7 +25,9 @@ class UserChange(serializers.Serializer[None]):
     role = serializers.ChoiceField(Role.values)
     active = serializers.BooleanField(help_text="False stops the user's sessions and tokens from working.")
     password = _password("Ends the user's sessions.")
-    time_zone = serializers.CharField(max_length=64, allow_blank=True, help_text="Blank follows the browser.")
+    time_zone = serializers.CharField(
+        max_length=64, allow_blank=True, help_text="Leave it blank to use the browser's time zone."
+    )
 
 
 class GrantFields(serializers.Serializer[Any]):

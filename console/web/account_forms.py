@@ -52,16 +52,20 @@ class TimeZoneForm(forms.Form):
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="What it is for.")
+    name = forms.CharField(max_length=100, help_text="A name that says what the token is for.")
     scope = forms.ChoiceField(choices=TokenScope, initial=TokenScope.VIEWER, widget=forms.RadioSelect)
     cluster = forms.ModelChoiceField(
         Cluster.objects.order_by("name"),
         required=False,
         empty_label="All",
-        help_text="Holds a token for Traefik or for registration to one cluster.",
+        help_text="Limits a token for Traefik or for node registration to one cluster.",
     )
     days = forms.IntegerField(
-        label="Expires after (days)", min_value=1, max_value=3650, required=False, help_text="Blank for never."
+        label="Expires after (days)",
+        min_value=1,
+        max_value=3650,
+        required=False,
+        help_text="Leave it blank for a token that never expires.",
     )
 
     def offer(self, scopes: Collection[TokenScope], clusters: Collection[Cluster] | None = None) -> None:

@@ -62,8 +62,8 @@ class MinimumForm(ReviewedForm, forms.Form):
         min_value=0,
         max_value=MAX_COUNT,
         required=False,
-        help_text="The fewest available instances that it can do with. Leave it blank to go by the label "
-        "moorage.minimum, or else by one less than it wants.",
+        help_text="The fewest available instances that the app needs. Leave it blank to use the label "
+        "moorage.minimum, a disruption budget, or else one less than the app wants.",
     )
     reason = forms.CharField(required=False, max_length=MAX_TEXT, help_text="Optional. Kept in the audit log.")
 

@@ -53,7 +53,7 @@ class CreateVolumeForm(OperationForm):
         required=False,
         max_length=255,
         widget=forms.TextInput({"list": "volume-types"}),
-        help_text="Blank is the cloud's default.",
+        help_text="Leave it blank to use the cloud's default.",
     )
     zone = forms.CharField(required=False, max_length=255, widget=forms.TextInput({"list": "volume-zones"}))
 
@@ -94,14 +94,14 @@ class DeleteVolumeForm(OperationForm):
 
 
 class MaintenanceForm(OperationForm):
-    reason = forms.CharField(max_length=MAX_TEXT, help_text="For whoever finds the nodes like this.")
+    reason = forms.CharField(max_length=MAX_TEXT, help_text="Tell others why you are doing this.")
     at_once = forms.IntegerField(
         label="Nodes at a time",
         min_value=1,
         max_value=actions.MAX_AT_ONCE,
         initial=actions.USUAL_AT_ONCE,
         required=False,
-        help_text="Those still waiting their turn can be cancelled.",
+        help_text="You can cancel the nodes that have not started yet.",
     )
     hold_for = DurationField(
         label="Hold out of service for",

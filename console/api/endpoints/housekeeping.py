@@ -26,7 +26,7 @@ class LeftoverSerializer(serializers.Serializer[Any]):
     subject = serializers.CharField()
     problems = serializers.ListField(child=serializers.CharField(), help_text="The kinds of its findings.")
     state = serializers.CharField(help_text="`open`, `acknowledged` or `snoozed`.")
-    cluster = serializers.CharField(allow_null=True, help_text="A host's.")
+    cluster = serializers.CharField(allow_null=True, help_text="Given only for a host.")
     cloud = serializers.CharField(allow_null=True)
     cloud_id = serializers.CharField(allow_null=True, help_text="The cloud's own id for it.")
     size = serializers.IntegerField(allow_null=True, help_text="In GB: a volume's size, or a flavor's disk.")

@@ -23,7 +23,9 @@ class WholeLogQuery(serializers.Serializer[None]):
 
 
 class LogQuery(WholeLogQuery):
-    lines = serializers.IntegerField(default=USUAL_LINES, min_value=1, max_value=MOST_LINES, help_text="From the end.")
+    lines = serializers.IntegerField(
+        default=USUAL_LINES, min_value=1, max_value=MOST_LINES, help_text="How many lines to read from the end."
+    )
 
 
 class LogTail(serializers.Serializer[None]):

@@ -28,7 +28,9 @@ from console.volumes import naming
 
 
 class MaintenanceReason(serializers.Serializer[Any]):
-    reason = serializers.CharField(max_length=lifecycle.MAX_TEXT, help_text="For whoever finds the node like this.")
+    reason = serializers.CharField(
+        max_length=lifecycle.MAX_TEXT, help_text="Tells others why this was done to the node."
+    )
 
 
 class Protection(serializers.Serializer[Any]):

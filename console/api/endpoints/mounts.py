@@ -12,7 +12,9 @@ from console.volumes import giving
 
 class VolumeOwner(VolumeReason):
     app = serializers.CharField(max_length=255, help_text="Its name, its id in Marathon, or `number:ID`.")
-    cluster = serializers.CharField(default="", allow_blank=True, max_length=63, help_text="To tell apps apart.")
+    cluster = serializers.CharField(
+        default="", allow_blank=True, max_length=63, help_text="The app's cluster, if its name exists in several."
+    )
 
 
 @action(VOLUMES, "give", Role.OPERATOR, body=VolumeOwner)

@@ -30,7 +30,9 @@ class NodeRetirement(serializers.Serializer[Any]):
 
 
 class RetirementConfirmation(serializers.Serializer[Any]):
-    count = serializers.IntegerField(help_text="How many nodes you saw the brake holding. It must still be so.")
+    count = serializers.IntegerField(
+        help_text="How many nodes you saw the brake holding. The request is refused if that has changed."
+    )
 
 
 class NodeSettingValues(serializers.ModelSerializer[Cluster]):

@@ -23,7 +23,9 @@ class NewResourceType(ResourceTypeChange):
         error_messages={"invalid": "Use three or more lower-case parts, such as cron-tab.stable.example.com."},
     )
     plural = serializers.RegexField(
-        f"^{types.PLURAL_PATTERN}$", required=False, help_text="The path's last part, where English rules won't do."
+        f"^{types.PLURAL_PATTERN}$",
+        required=False,
+        help_text="The plural that ends the path, if the usual English one is wrong.",
     )
 
 

@@ -66,7 +66,9 @@ class RolloutRequest(RolloutConsent):
         help_text="Their ids as numbers, or their names. Give this or `filter`.",
     )
     filter = serializers.DictField(child=_Values(), required=False, help_text="The filters of the list of nodes.")
-    cluster = serializers.CharField(default="", max_length=255, help_text="Needed only to tell clusters apart.")
+    cluster = serializers.CharField(
+        default="", max_length=255, help_text="The cluster, if the nodes' names exist in several."
+    )
     at_once = serializers.IntegerField(
         default=1, min_value=1, max_value=actions.MAX_AT_ONCE, help_text="The most nodes at a time."
     )

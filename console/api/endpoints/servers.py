@@ -34,7 +34,7 @@ class ServerStart(serializers.Serializer[Any]):
 class _EndsTasks(ServerStart):
     accept_downtime = accept_downtime_field()
     protect_apps = serializers.BooleanField(
-        default=True, help_text="False checks no app, as is needed while the cluster cannot be read."
+        default=True, help_text="If false, apps' minimums are not checked. Use that while the cluster cannot be read."
     )
 
 

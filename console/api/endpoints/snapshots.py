@@ -15,11 +15,13 @@ from console.volumes.volume_actions import MAX_NAME, MAX_SIZE
 
 
 class SnapshotTake(VolumeReason):
-    name = serializers.CharField(max_length=MAX_NAME, help_text="One that no other snapshot of the volume has.")
+    name = serializers.CharField(
+        max_length=MAX_NAME, help_text="The snapshot's name, which must be unique for this volume."
+    )
 
 
 class SnapshotRestore(VolumeReason):
-    name = serializers.CharField(max_length=MAX_NAME, help_text="Of the new volume.")
+    name = serializers.CharField(max_length=MAX_NAME, help_text="The name of the new volume.")
     size = serializers.IntegerField(
         required=False, min_value=1, max_value=MAX_SIZE, help_text="In GB, if it is to be larger than the snapshot."
     )

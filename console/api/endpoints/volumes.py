@@ -52,7 +52,9 @@ class VolumeCreate(VolumeReason):
 
 
 class VolumeExtend(VolumeReason):
-    size = serializers.IntegerField(min_value=1, max_value=volume_actions.MAX_SIZE, help_text="In GB, to end with.")
+    size = serializers.IntegerField(
+        min_value=1, max_value=volume_actions.MAX_SIZE, help_text="The new total size, in GB."
+    )
 
 
 class VolumeDelete(VolumeReason):

@@ -34,7 +34,13 @@ class Command(AppCommand):
             self.add_shared_arguments(action)
         scale.add_argument("count", type=int, metavar="COUNT")
         self.add_consent(scale, "where scaling a StatefulSet down deletes claims")
-        setting.add_argument("--minimum", type=_minimum, required=True, metavar="N", help="`none` clears the setting")
+        setting.add_argument(
+            "--minimum",
+            type=_minimum,
+            required=True,
+            metavar="N",
+            help="the fewest available instances that the app needs; `none` restores the default",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         actor, reason, yes = self.actor, options["reason"], options["yes"]

@@ -24,12 +24,12 @@ class Command(MoorageCommand):
     remote_role = Role.ADMIN
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", metavar="FILE", help="such as `moorage export` writes")
+        parser.add_argument("file", metavar="FILE", help="a set-up file, such as the output of `moorage export`")
         parser.add_argument(
             "--check", action="store_true", help=f"only print the plan; exit with {SOMETHING_TO_CHANGE} if there is one"
         )
-        parser.add_argument("--reason", default="", help="kept in the audit log")
-        parser.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+        parser.add_argument("--reason", default="", help="your reason, for the audit log")
+        parser.add_argument("--yes", action="store_true", help="do not ask for confirmation")
 
     def read_local(self, options: dict[str, Any]) -> Any:
         return read_setup_file(str(options["file"]), os.environ).as_json()

@@ -28,8 +28,12 @@ class Command(MoorageCommand):
         where = "a new file, a folder, or - for standard output; default: ."
         parser.add_argument("file", nargs="?", default=".", metavar="FILE", help=where)
         check = parser.add_mutually_exclusive_group()
-        check.add_argument("--verify", action="store_true", help="then restore it into a throw-away database")
-        check.add_argument("--verify-only", action="store_true", help="write nothing: verify FILE, an earlier backup")
+        check.add_argument(
+            "--verify", action="store_true", help="also check the backup, by restoring it into a temporary database"
+        )
+        check.add_argument(
+            "--verify-only", action="store_true", help="check the existing backup FILE instead of writing a new one"
+        )
 
     def handle(self, *, file: str, verify: bool = False, verify_only: bool = False, **_: Any) -> None:
         path = Path(file).expanduser()

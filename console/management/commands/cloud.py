@@ -18,7 +18,7 @@ class Command(MoorageCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        add = verbs.add_parser("add", help="store a cloud's settings; calls nobody")
+        add = verbs.add_parser("add", help="add a cloud, without contacting it")
         add.add_argument("name", metavar="NAME")
         add.add_argument(
             "--config",
@@ -27,8 +27,8 @@ class Command(MoorageCommand):
             metavar="FILE",
             help="a clouds.yaml, cloud.conf, openrc or Kubernetes Secret; repeat it for files that belong together",
         )
-        add.add_argument("--entry", default="", metavar="NAME", help="which cloud, or which file, if there are several")
-        add.add_argument("--region", default="", metavar="R", help="instead of the file's")
+        add.add_argument("--entry", default="", metavar="NAME", help="the cloud or file to use, if there are several")
+        add.add_argument("--region", default="", metavar="R", help="the region to use instead of the one in the file")
         add.add_argument("--secret-stdin", action="store_true", help="read the password or key from standard input")
         confirm = verbs.add_parser("confirm", help="agree that the servers and volumes that vanished have gone")
         confirm.add_argument("name", metavar="NAME")

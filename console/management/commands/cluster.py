@@ -26,54 +26,79 @@ class Command(MoorageCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        add = verbs.add_parser("add", help="store a cluster's settings; calls nobody")
+        add = verbs.add_parser("add", help="add a cluster, without contacting it")
         add.add_argument("name", metavar="NAME")
         add.add_argument("endpoint", metavar="ENDPOINT", nargs="?", help="zk://h1,h2/path, or host:port or URLs")
         add.add_argument("--cloud", metavar="NAME", help="the cloud that its servers are in")
-        add.add_argument("--config", metavar="FILE", help="a [mesos-cloud] file; the other arguments win over it")
+        add.add_argument(
+            "--config", metavar="FILE", help="a file with a [mesos-cloud] section; other arguments override it"
+        )
         add.add_argument("--domain", metavar="D", help="apps are routed at APP.DOMAIN")
-        add.add_argument("--username", metavar="NAME", help="for HTTP Basic authentication")
+        add.add_argument("--username", metavar="NAME", help="the user name for HTTP Basic authentication")
         add.add_argument("--password-stdin", action="store_true", help="read its password from standard input")
-        add.add_argument("--token-file", metavar="FILE", help="holds a token, and is read at each use")
+        add.add_argument("--token-file", metavar="FILE", help="a file with a token, which is read again at each use")
         add.add_argument("--ca-file", metavar="FILE", help="trust this CA alone; for Mesos, implies --tls")
         add.add_argument("--tls", action="store_true", help="use https for masters that have no scheme")
-        add.add_argument("--interval", type=int, metavar="SECONDS", help="between polls; default: 30")
-        add.add_argument("--timeout", type=float, metavar="SECONDS", help="for one poll; default: 60")
+        add.add_argument("--interval", type=int, metavar="SECONDS", help="the seconds between polls; default: 30")
+        add.add_argument(
+            "--timeout", type=float, metavar="SECONDS", help="the seconds that one poll may take; default: 60"
+        )
         marathon = add.add_argument_group("Marathon", "It says how many instances each app wants, and scales them.")
-        marathon.add_argument("--marathon", dest="marathon_urls", metavar="URL[,URL]", help="its instances")
-        marathon.add_argument("--marathon-username", metavar="NAME", help="for HTTP Basic authentication")
+        marathon.add_argument(
+            "--marathon",
+            dest="marathon_urls",
+            metavar="URL[,URL]",
+            help="the URLs of Marathon's instances, separated by commas",
+        )
+        marathon.add_argument("--marathon-username", metavar="NAME", help="the user name for HTTP Basic authentication")
         marathon.add_argument(
             "--marathon-password-stdin",
             action="store_true",
             help="read its password from standard input; after --password-stdin, from the second line",
         )
-        marathon.add_argument("--marathon-token-file", metavar="FILE", help="holds a token, and is read at each use")
+        marathon.add_argument(
+            "--marathon-token-file", metavar="FILE", help="a file with a token, which is read again at each use"
+        )
         marathon.add_argument("--marathon-ca-file", metavar="FILE", help="trust this CA alone")
         group = add.add_argument_group("Kubernetes", "Give --kubeconfig or --server in place of ENDPOINT.")
-        group.add_argument("--kubeconfig", metavar="FILE", help="the other arguments win over it")
-        group.add_argument("--context", metavar="C", help="default: its current context")
-        group.add_argument("--server", dest="kubernetes_url", metavar="URL", help="the API server")
+        group.add_argument("--kubeconfig", metavar="FILE", help="a kubeconfig file; other arguments override it")
+        group.add_argument(
+            "--context", metavar="C", help="the kubeconfig's context to use; default: its current context"
+        )
+        group.add_argument("--server", dest="kubernetes_url", metavar="URL", help="the API server's URL")
         group.add_argument("--token-stdin", action="store_true", help="read a token from standard input")
         group.add_argument(
-            "--tls-server-name", dest="kubernetes_server_name", metavar="NAME", help="the name in its certificate"
+            "--tls-server-name",
+            dest="kubernetes_server_name",
+            metavar="NAME",
+            help="the name in the API server's certificate, if that is not the URL's host",
         )
-        login = verbs.add_parser("login", help="replace a Kubernetes cluster's login; calls nobody")
+        login = verbs.add_parser("login", help="replace a Kubernetes cluster's login, without testing it")
         login.add_argument("name", metavar="NAME")
         login.add_argument("--token-stdin", action="store_true", help="read a token from standard input")
-        login.add_argument("--token-file", metavar="FILE", help="holds a token, and is read at each use")
+        login.add_argument("--token-file", metavar="FILE", help="a file with a token, which is read again at each use")
         login.add_argument("--kubeconfig", metavar="FILE", help="take the login of a context that has the same server")
-        login.add_argument("--context", metavar="C", help="default: its current context")
+        login.add_argument(
+            "--context", metavar="C", help="the kubeconfig's context to use; default: its current context"
+        )
         test = verbs.add_parser("test", help="try a cluster's settings, and say which rights it lacks")
         test.add_argument("name", metavar="NAME")
         rbac = verbs.add_parser("rbac", help="print the least rights for Kubernetes, for `kubectl apply -f -`")
         rbac.add_argument("--read-only", action="store_true", help="leave out the rights for acting")
-        hook = verbs.add_parser("hook", help="show, set or remove the URL that rollouts call; calls nobody")
+        hook = verbs.add_parser("hook", help="show, set or remove the URL that rollouts call")
         hook.add_argument("name", metavar="NAME")
         url = hook.add_mutually_exclusive_group()
-        url.add_argument("--url", default="", help="other users of this host can see it; prefer --url-stdin")
+        url.add_argument(
+            "--url", default="", help="the hook's URL; other users of this machine can see it, so prefer --url-stdin"
+        )
         url.add_argument("--url-stdin", action="store_true", help="read the URL from standard input")
         url.add_argument("--remove", action="store_true", help="forget the hook")
-        hook.add_argument("--minutes", type=int, metavar="N", help="for each node, until a person is called; first 60")
+        hook.add_argument(
+            "--minutes",
+            type=int,
+            metavar="N",
+            help="the minutes that each node may take before it needs attention; default: 60",
+        )
         hook.add_argument("--console-url", metavar="URL", help="where the hook calls back; default: MOORAGE_PUBLIC_URL")
 
     def handle(self, *, name: str = "", **options: Any) -> None:

@@ -17,7 +17,9 @@ class Command(MoorageCommand):
         verbs.add_parser("new", help="print a new key, for MOORAGE_ENCRYPTION_KEYS")
         verbs.add_parser("rotate", help="encrypt every credential again, under a new key")
         forget = verbs.add_parser("forget", help="if a key is lost: erase the credentials that cannot be decrypted")
-        forget.add_argument("--confirm", action="store_true", required=True, help="this cannot be undone")
+        forget.add_argument(
+            "--confirm", action="store_true", required=True, help="confirm the erasure, which cannot be undone"
+        )
 
     def handle(self, *, verb: str, **_: Any) -> None:
         if verb == "new":

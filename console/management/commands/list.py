@@ -18,7 +18,9 @@ class Command(MoorageCommand):
         parser.add_argument("kind", metavar="KIND", help="clusters, nodes, tasks, servers, volumes, ...")
         parser.add_argument("filters", nargs="*", metavar="FIELD=VALUE")
         form = parser.add_mutually_exclusive_group()
-        form.add_argument("--json", dest="write", action="store_const", const=exports.as_json, help="one array")
+        form.add_argument(
+            "--json", dest="write", action="store_const", const=exports.as_json, help="print the rows as one JSON array"
+        )
         form.add_argument("--csv", dest="write", action="store_const", const=exports.as_csv)
 
     def only_reads(self, options: dict[str, Any]) -> bool:

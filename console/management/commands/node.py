@@ -32,7 +32,7 @@ _HELP = {
     Kind.EVACUATE: "drain it, or stop its server if it is dead; then move its volumes",
     Kind.RECOVER: "stop a dead node's server, free its volumes, and wait until its apps are well",
     Kind.DEACTIVATE: "start no new tasks there",
-    Kind.MARK_GONE: "have Mesos give up on it for good",
+    Kind.MARK_GONE: "tell Mesos that its agent will never return; this cannot be undone",
 }
 
 
@@ -63,28 +63,43 @@ class Command(AppCommand):
                 action.add_argument("--hold", metavar="DURATION", help="also hold it out of service for that long")
             if kind in protection.PROTECTED:
                 action.add_argument(
-                    "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
+                    "--accept-downtime",
+                    action="append",
+                    default=[],
+                    metavar="APP",
+                    help="let this app go below its minimum; may be repeated",
                 )
                 action.add_argument(
                     "--accept-data-loss",
                     action="store_true",
-                    help="its local volumes may be stranded, and its pods with no controller or an emptyDir lost",
+                    help="allow local volumes to be stranded, and pods with an emptyDir or no controller to be lost",
                 )
             if kind == Kind.RECOVER:
                 recovering.add_arguments(action)
             if kind in (Kind.EVACUATE, Kind.RECOVER):
                 action.add_argument(
-                    "--move", type=_move, action="append", default=[], metavar="VOLUME=TARGET", help="where it goes"
+                    "--move",
+                    type=_move,
+                    action="append",
+                    default=[],
+                    metavar="VOLUME=TARGET",
+                    help="move this volume to this node or server; may be repeated",
                 )
-                action.add_argument("--leave", action="append", default=[], metavar="VOLUME", help="it stays attached")
+                action.add_argument(
+                    "--leave",
+                    action="append",
+                    default=[],
+                    metavar="VOLUME",
+                    help="leave this volume attached; may be repeated",
+                )
         hold = subparsers.add_parser("hold", help="say that it stays out of service on purpose; this drains nothing")
         hold.add_argument("node", metavar="NODE")
         hold.add_argument("--for", dest="hold", required=True, metavar="DURATION", help=DURATION_HELP)
         self.add_shared_arguments(hold)
-        attest = subparsers.add_parser("attest", help="say that a host is off, where its recovery cannot confirm it")
+        attest = subparsers.add_parser("attest", help="confirm that a host is off, when its recovery cannot check that")
         attest.add_argument("node", metavar="NODE")
-        attest.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell clusters apart")
-        attest.add_argument("--note", required=True, help="how you know; kept in the audit log")
+        attest.add_argument("--cluster", default="", metavar="NAME", help="the cluster, if the name exists in several")
+        attest.add_argument("--note", required=True, help="how you know that the host is off, for the audit log")
 
     def handle(self, *args: Any, **options: Any) -> None:
         kind = _ALIASES.get(options["action"]) or options["action"].replace("-", "_")

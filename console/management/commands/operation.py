@@ -14,15 +14,13 @@ class Command(MoorageCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        follow = actions.add_parser("follow", help="show its progress to its end; Ctrl-C leaves it going")
-        cancel = actions.add_parser(
-            "cancel", help="possible until it sends its first request, and while it evicts pods"
-        )
+        follow = actions.add_parser("follow", help="show its progress until it ends; Ctrl-C does not cancel it")
+        cancel = actions.add_parser("cancel", help="cancel it, if it has sent no request yet or is evicting pods")
         resolve = actions.add_parser(
-            "resolve", help="stop watching it and release what it holds; nothing outside is changed"
+            "resolve", help="end it and release its locks, without changing the cloud or cluster"
         )
         for action in (follow, cancel, resolve):
-            action.add_argument("id", type=int, metavar="ID", help="as in `moorage list operations`")
+            action.add_argument("id", type=int, metavar="ID", help="the operation's id, from `moorage list operations`")
         resolve.add_argument(
             "--note", default="", metavar="TEXT", help="what you found or did; required unless it only watches an app"
         )

@@ -8,14 +8,22 @@ from console.restores import review
 
 
 class Command(MoorageCommand):
-    help = "After a restore: show what is pending, and let the console act outside again."
+    help = "After a restore, show what is pending, and let the console resume operations, alerts and tokens."
 
     def add_arguments(self, parser: CommandParser) -> None:
         several: dict[str, Any] = {"type": int, "nargs": "+", "action": "extend", "default": [], "metavar": "ID"}
-        parser.add_argument("--confirm", action="store_true", help="release it; without this, nothing changes")
-        parser.add_argument("--continue", dest="go_on", help="operations that go on; the others are stopped", **several)
+        parser.add_argument(
+            "--confirm",
+            action="store_true",
+            help="release the console; without this, the command only shows what is pending",
+        )
+        parser.add_argument(
+            "--continue", dest="go_on", help="the operations to continue; the others are stopped", **several
+        )
         parser.add_argument("--revoke", help="tokens to revoke; the others work again", **several)
-        parser.add_argument("--send-alerts", action="store_true", help="send the waiting alerts, or else drop them")
+        parser.add_argument(
+            "--send-alerts", action="store_true", help="send the waiting alerts instead of dropping them"
+        )
 
     def handle(self, *, confirm: bool, go_on: list[int], revoke: list[int], send_alerts: bool, **_: Any) -> None:
         if confirm:

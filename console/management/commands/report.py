@@ -19,12 +19,12 @@ class Command(MoorageCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--from", dest="start", required=True, metavar="TIME", help=TIME_HELP)
-        parser.add_argument("--to", dest="end", default="", metavar="TIME", help="the default is now")
+        parser.add_argument("--to", dest="end", default="", metavar="TIME", help="the end of the period; default: now")
         parser.add_argument("--cluster", action="append", default=[], help="only this cluster; may be repeated")
         parser.add_argument(
-            "--zone", default="UTC", help="for a TIME that names none, and for the report's times; the default is UTC"
+            "--zone", default="UTC", help="the time zone of the report, and of any TIME without one; default: UTC"
         )
-        parser.add_argument("--json", action="store_true", help="one object, as the API gives it")
+        parser.add_argument("--json", action="store_true", help="print the report as JSON, as the API does")
 
     def only_reads(self, options: dict[str, Any]) -> bool:
         return True

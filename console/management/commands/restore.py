@@ -18,10 +18,14 @@ class Command(MoorageCommand):
         parser.add_argument("file", metavar="FILE")
         parser.add_argument("--replace", action="store_true", help="overwrite a database in use; a copy of it is kept")
         parser.add_argument(
-            "--forget-credentials", action="store_true", help="if the key is lost: leave out what cannot be decrypted"
+            "--forget-credentials",
+            action="store_true",
+            help="leave out credentials that cannot be decrypted, if their key is lost",
         )
         parser.add_argument(
-            "--release", action="store_true", help="act outside at once, with no review: for a planned move"
+            "--release",
+            action="store_true",
+            help="skip the review, and resume operations and alerts at once; use this for a planned move",
         )
 
     def handle(self, *, file: str, replace: bool, forget_credentials: bool, release: bool = False, **_: Any) -> None:

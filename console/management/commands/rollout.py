@@ -36,7 +36,7 @@ class Command(AppCommand):
         start = verbs.add_parser("start", help="preview a rollout, start it and follow it")
         start.add_argument("nodes", nargs="*", metavar="NODE")
         start.add_argument(
-            "--action", required=True, choices=Rollout.Action.values, help="what to do once it is drained"
+            "--action", required=True, choices=Rollout.Action.values, help="what to do to each node once it is drained"
         )
         start.add_argument("--at-once", type=int, default=1, metavar="N", help="the most nodes at a time (default: 1)")
         start.add_argument(
@@ -44,28 +44,36 @@ class Command(AppCommand):
             action="append",
             default=[],
             metavar="FIELD=VALUE",
-            help="as in `moorage list nodes`; repeatable",
+            help="choose nodes with a filter of `moorage list nodes`; may be repeated",
         )
-        start.add_argument("--preview", action="store_true", help="show what it would meet, and start nothing")
-        pause = verbs.add_parser("pause", help="begin no more nodes")
-        resume = verbs.add_parser("resume", help="go on, trying failed nodes again")
-        cancel = verbs.add_parser("cancel", help="end it")
-        follow = verbs.add_parser("follow", help="show its progress, and drive it if no worker does")
-        skip = verbs.add_parser("skip", help="go on without one node")
+        start.add_argument("--preview", action="store_true", help="only show the preview")
+        pause = verbs.add_parser("pause", help="start no more nodes, and finish those in progress")
+        resume = verbs.add_parser("resume", help="continue a paused rollout, and retry its failed nodes")
+        cancel = verbs.add_parser("cancel", help="end the rollout once the nodes in progress are back in service")
+        follow = verbs.add_parser("follow", help="show its progress, and do the work if no worker is running")
+        skip = verbs.add_parser("skip", help="give up on one node, and leave it as it is")
         done = verbs.add_parser("done", help="say that the hook's work on one node is done")
         for verb in (pause, resume, cancel, follow, skip, done):
-            verb.add_argument("id", type=int, metavar="ID", help="as in `moorage list rollouts`")
+            verb.add_argument("id", type=int, metavar="ID", help="the rollout's id, from `moorage list rollouts`")
         for verb in (skip, done):
             verb.add_argument("node", metavar="NODE")
         for verb in (start, resume):
             verb.add_argument(
-                "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
+                "--accept-downtime",
+                action="append",
+                default=[],
+                metavar="APP",
+                help="let this app go below its minimum; may be repeated",
             )
             verb.add_argument(
-                "--accept-data-loss", action="store_true", help="pods with no controller, or an emptyDir, may be lost"
+                "--accept-data-loss",
+                action="store_true",
+                help="allow pods with an emptyDir or no controller to be lost",
             )
         for verb in (start, resume, cancel):
-            verb.add_argument("--no-wait", action="store_true", help="return at once, and leave it to the console")
+            verb.add_argument(
+                "--no-wait", action="store_true", help="return at once, and let the running console do the work"
+            )
         for verb in (start, pause, resume, cancel, skip, done):
             self.add_shared_arguments(verb)
 

@@ -39,20 +39,26 @@ class Command(AppCommand):
         log = actions.add_parser("log", help="print the end of its console log")
         for action in (start, stop, reboot, log):
             action.add_argument("server", metavar="SERVER")
-            action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
+            action.add_argument("--cloud", default="", metavar="NAME", help="the cloud, if the name exists in several")
         for action in (start, stop, reboot):
             self.add_shared_arguments(action)
         stop.add_argument("--drain-first", action="store_true", help="drain its node beforehand")
         stop.add_argument(
-            "--accept-data-loss", action="store_true", help="pods with no controller, or an emptyDir, may be lost"
+            "--accept-data-loss", action="store_true", help="allow pods with an emptyDir or no controller to be lost"
         )
-        reboot.add_argument("--hard", action="store_true", help="cut its power, rather than ask")
+        reboot.add_argument("--hard", action="store_true", help="cut its power instead of asking its system to restart")
         for action in (stop, reboot):
             action.add_argument(
-                "--accept-downtime", action="append", default=[], metavar="APP", help="it may go below its minimum"
+                "--accept-downtime",
+                action="append",
+                default=[],
+                metavar="APP",
+                help="let this app go below its minimum; may be repeated",
             )
             action.add_argument(
-                "--ignore-apps", action="store_true", help="check no app, as when its cluster cannot be read"
+                "--ignore-apps",
+                action="store_true",
+                help="do not check apps' minimums, for example while the cluster cannot be read",
             )
         log.add_argument("--lines", type=int, default=console_log.USUAL_LINES, metavar="N", help="default: %(default)s")
 

@@ -13,11 +13,11 @@ from console.rights import require
 from console.silences.drafts import DURATION_HELP, draft_silence, parse_duration
 
 _NAMES = {
-    "cluster": "its findings, and those of its cloud that concern its nodes or apps",
-    "cloud": "its own findings",
+    "cluster": "cover this cluster's findings, and its cloud's findings about its nodes or apps",
+    "cloud": "cover this cloud's own findings",
     "kind": "a kind of finding, such as app_down",
-    "node": "its findings, and those of the apps and routes that were lost with it",
-    "app": "its findings, and those of its routes and volumes",
+    "node": "cover this node's findings, and those of the apps and routes that were lost with it",
+    "app": "cover this app's findings, and those of its routes and volumes",
 }
 
 
@@ -36,12 +36,12 @@ class Command(AppCommand):
         edit = subparsers.add_parser("edit", help="extend or shorten a silence or a hold, or change its reason")
         edit.add_argument("id", metavar="ID")
         edit.add_argument("--for", dest="duration", metavar="DURATION", help=f"from now. {DURATION_HELP}")
-        edit.add_argument("--reason", default="", help="replaces its reason")
+        edit.add_argument("--reason", default="", help="a new reason, to replace the old one")
         end = subparsers.add_parser("end", help="end a silence or a hold early")
         end.add_argument("id", metavar="ID")
-        end.add_argument("--reason", default="", help="kept in the audit log")
+        end.add_argument("--reason", default="", help="your reason, for the audit log")
         for action in (add, edit, end):
-            action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+            action.add_argument("--yes", action="store_true", help="do not ask for confirmation")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "end":

@@ -16,7 +16,12 @@ class Command(MoorageCommand):
     remote_role = Role.OPERATOR
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("names", nargs="*", metavar="NAME", help="default: all yours that are not paused")
+        parser.add_argument(
+            "names",
+            nargs="*",
+            metavar="NAME",
+            help="the clusters and clouds to sync; default: all that you operate, unless they are paused",
+        )
 
     def api_resources(self, options: dict[str, Any]) -> list[str]:
         return [source.KIND for source in all_sources() if source.name in (options["names"] or [source.name])]

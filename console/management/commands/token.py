@@ -22,11 +22,16 @@ class Command(MoorageCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
         create = verbs.add_parser("create", help="print a new token, which cannot be shown again")
-        create.add_argument("user", metavar="USER", nargs="?", help="leave it out for a cluster's own routes token")
-        create.add_argument("--name", default="", help="what it is for")
+        create.add_argument(
+            "user",
+            metavar="USER",
+            nargs="?",
+            help="the token's user; leave it out for a routes token that belongs to a cluster",
+        )
+        create.add_argument("--name", default="", help="a name that says what the token is for")
         scopes = "; ".join(f"{value}: {label}" for value, label in TokenScope.choices)
         create.add_argument("--scope", choices=TokenScope.values, default=TokenScope.FULL, help=scopes)
-        create.add_argument("--cluster", metavar="NAME", help="hold a routes or register token to one cluster")
+        create.add_argument("--cluster", metavar="NAME", help="limit a routes or register token to one cluster")
         create.add_argument("--days", type=int, help="let it expire after so many days")
         revoke = verbs.add_parser("revoke", help="end a token at once")
         revoke.add_argument("token", metavar="ID_OR_PREFIX")

@@ -40,7 +40,7 @@ class Command(MoorageCommand):
         _add_grant_arguments(actions.add_parser("grant", help="grant the operator role on one cluster or cloud"))
         revoke = actions.add_parser("revoke", help="take such a grant back")
         _add_grant_arguments(revoke)
-        revoke.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+        revoke.add_argument("--yes", action="store_true", help="do not ask for confirmation")
         listing = actions.add_parser("grants", help="show every grant, or what one user may operate and why")
         listing.add_argument("name", metavar="NAME", nargs="?")
 

@@ -36,21 +36,25 @@ class Command(MoorageCommand):
             action.add_argument("volume", metavar="VOLUME")
         for action in (give, take_back):
             action.add_argument("app", metavar="APP")
-            action.add_argument("--cluster", default="", metavar="NAME", help="needed only to tell apps apart")
-            action.add_argument("--yes", action="store_true", help="accepted, though nothing is asked")
+            action.add_argument(
+                "--cluster", default="", metavar="NAME", help="the app's cluster, if its name exists in several"
+            )
+            action.add_argument(
+                "--yes", action="store_true", help="has no effect, because this command asks no question"
+            )
         for action in (attach, move):
             action.add_argument("target", metavar="TARGET")
         for action in (detach, move):
             action.add_argument("--from", dest="source", metavar="TARGET", help="refuse if another server holds it")
-            action.add_argument("--yes", action="store_true", help="do not ask, even at a terminal")
+            action.add_argument("--yes", action="store_true", help="do not ask for confirmation")
         create.add_argument("name", metavar="NAME")
         create.add_argument("--size", type=int, required=True, metavar="GB")
         create.add_argument("--type", default="", metavar="T", help="such as SATA or SSD")
         create.add_argument("--zone", default="", help="the availability zone")
         delete.add_argument("--confirm", metavar="NAME", help="the volume's name, typed again")
         for action in (attach, detach, move, create, delete, give, take_back):
-            action.add_argument("--cloud", default="", metavar="NAME", help="needed only to tell clouds apart")
-            action.add_argument("--reason", default="", help="kept with the operation and in the audit log")
+            action.add_argument("--cloud", default="", metavar="NAME", help="the cloud, if the name exists in several")
+            action.add_argument("--reason", default="", help="your reason, for the operation's page and the audit log")
         snapshotting.add_actions(actions)
 
     def api_resources(self, options: dict[str, Any]) -> list[str]:

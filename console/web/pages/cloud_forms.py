@@ -42,12 +42,10 @@ class PageForm(ReviewedForm, CloudForm):
         label="Settings files",
         required=False,
         widget=_SeveralFiles,
-        help_text="A clouds.yaml, cloud.conf, openrc or Kubernetes Secret. "
-        "Choose with it the files that it needs, such as secure.yaml or a CA certificate.",
+        help_text="A clouds.yaml, cloud.conf, openrc or Kubernetes Secret. Also select any files that it needs, "
+        "such as secure.yaml or a CA certificate.",
     )
-    entry = forms.CharField(
-        required=False, max_length=255, help_text="Which cloud, or which file, if there are several."
-    )
+    entry = forms.CharField(required=False, max_length=255, help_text="The cloud or file to use, if there are several.")
     # Holds the secrets, encrypted, since a form that is shown again has lost its file and passwords.
     kept = forms.CharField(required=False, widget=forms.HiddenInput)
 

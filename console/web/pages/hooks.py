@@ -33,13 +33,13 @@ class HookForm(ReviewedForm, forms.Form):
         label="Minutes for each node",
         min_value=1,
         max_value=hooks.MOST_MINUTES,
-        help_text="With no answer by then, the node needs attention. A later answer still counts.",
+        help_text="If the hook has not answered by then, the node needs attention. A later answer still counts.",
     )
     console = forms.CharField(
         label="This console's address",
         max_length=300,
         required=False,
-        help_text="As the hook reaches it, for the callback. Blank is MOORAGE_PUBLIC_URL.",
+        help_text="The address that the hook calls back. Leave it blank to use MOORAGE_PUBLIC_URL.",
     )
 
 

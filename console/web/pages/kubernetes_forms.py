@@ -41,7 +41,8 @@ class KubernetesPageForm(ReviewedForm, KubernetesForm):
         ]
         labels = {"streaming": "Watch for changes"}
         help_texts = {
-            "token_file": "The path, on the console's machine, of a token that is renewed. It is read at each use.",
+            "token_file": "The path of a token file on the console's machine. It is read at each use, so the token can "
+            "be renewed.",
             "streaming": "Shows changes at once, and not only with the next poll.",
         }
 

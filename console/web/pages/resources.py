@@ -48,7 +48,9 @@ class TypeForm(ReviewedForm, forms.Form):
 
 class NewTypeForm(TypeForm):
     field_order = ["name"]
-    name = forms.CharField(help_text="A kind and a domain of yours. rack.ops.example.com is the kind Rack.")
+    name = forms.CharField(
+        help_text="A kind followed by a domain of yours. For example, rack.ops.example.com defines the kind Rack."
+    )
 
 
 class SpecForm(ReviewedForm, forms.Form):

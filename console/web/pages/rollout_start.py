@@ -37,7 +37,7 @@ class RolloutForm(OperationForm):
         min_value=1,
         max_value=actions.MAX_AT_ONCE,
         initial=1,
-        help_text="At most. It takes fewer whenever an app's minimum demands it.",
+        help_text="The rollout works on fewer nodes whenever an app's minimum requires that.",
     )
     # The nodes that the page showed, though the filter may match others by now.
     confirmed = forms.CharField(widget=forms.HiddenInput)

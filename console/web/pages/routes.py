@@ -39,7 +39,10 @@ class LookupForm(forms.Form):
     method = forms.CharField(max_length=32, required=False, widget=forms.TextInput({"placeholder": "GET"}))
     entry_point = forms.CharField(max_length=100, required=False, widget=forms.TextInput({"placeholder": "any"}))
     headers = forms.CharField(
-        max_length=4000, required=False, widget=forms.Textarea({"rows": 2}), help_text="One Name: value on each line."
+        max_length=4000,
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Write one header on each line, as Name: value.",
     )
 
 

@@ -31,7 +31,7 @@ class PowerForm(OperationForm):
     hard = forms.BooleanField(
         label="Hard: cut its power, rather than ask its system to restart",
         required=False,
-        help_text="For a host that hangs. What it has not written to disk is lost.",
+        help_text="Use this for a host that hangs. Anything that it has not written to disk is lost.",
     )
     drain_first = forms.BooleanField(required=False)
     ignore_apps = forms.BooleanField(label="Go ahead without knowing what its apps can spare", required=False)

@@ -50,7 +50,9 @@ def _any_of(model: type[Cluster | Cloud]) -> list[tuple[str, str]]:
 
 class HoldForm(ReviewedForm, forms.Form):
     duration = DurationField(label="For", initial="1d")
-    reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever finds the node like this.")
+    reason = forms.CharField(
+        max_length=silencing.LONGEST_REASON, help_text="Tell others why the node is out of service."
+    )
 
     def effects(self) -> list[Effect]:
         return of_holding(self.row) if isinstance(self.row, Node) else []
@@ -73,7 +75,9 @@ class SilenceForm(forms.Form):
     node = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
     app = forms.CharField(max_length=255, required=False, widget=forms.TextInput({"placeholder": "any"}))
     duration = DurationField(label="For", initial="2h")
-    reason = forms.CharField(max_length=silencing.LONGEST_REASON, help_text="For whoever wonders why nothing was sent.")
+    reason = forms.CharField(
+        max_length=silencing.LONGEST_REASON, help_text="Tell others why these alerts are silenced."
+    )
 
     def offer(self, actor: Actor) -> None:
         """Show only the clusters and clouds that the actor operates. The use case refuses the others."""

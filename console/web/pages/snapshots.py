@@ -40,13 +40,15 @@ class _RestoreForm(OperationForm):
     field_order = ["name", "size"]
 
     name = forms.CharField(label="Name of the new volume", max_length=volume_actions.MAX_NAME)
-    size = forms.IntegerField(label="Size in GB", required=False, help_text="That of the snapshot, or more.")
+    size = forms.IntegerField(
+        label="Size in GB", required=False, help_text="It must be at least the size of the snapshot."
+    )
 
 
 class _ExtendForm(OperationForm):
     field_order = ["size"]
 
-    size = forms.IntegerField(label="New size in GB", help_text="The size to end with, not how much to add.")
+    size = forms.IntegerField(label="New size in GB", help_text="Enter the new total size, not how much to add.")
 
 
 class _DeleteForm(OperationForm):
