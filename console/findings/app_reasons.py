@@ -24,7 +24,7 @@ from console.workloads.causes import Cause
 
 # The deepest first.
 _OF_A_VOLUME = (
-    *("volume_operation_stuck", "volume_stranded", "volume_left_detached"),
+    *("volume_operation_stuck", "volume_stranded", "volume_left_detached", "volume_changed_late"),
     *("volume_stuck", "attachment_mismatch", "volume_away_from_app"),
 )
 # A task that was started while its volume was out of reach takes this long to give up.

@@ -59,6 +59,8 @@ class Fault:
     """Handle the request, then hang up."""
     skip: int = 0
     times: int | None = None
+    hold_request: bool = False
+    """Hang up, as if the request were lost, and keep it for `Server.deliver_held`."""
 
 
 class Server:
@@ -73,6 +75,7 @@ class Server:
     ) -> None:
         self.faults: list[Fault] = []
         self.requests: deque[Request] = deque(maxlen=REMEMBERED_REQUESTS)
+        self.held: deque[Request] = deque()
         self.around: Callable[[Request, Callable[[Request], Reply]], Reply | None] | None = None
         """Is given each request and what would answer it, to watch or meddle. With None from it, we hang up."""
         self._answer = answer
@@ -94,6 +97,11 @@ class Server:
         self._listener.shutdown()
         self._listener.server_close()
 
+    def deliver_held(self) -> None:
+        """Handle the requests that were held up. Nobody hears the replies."""
+        while self.held:
+            self._answer(self.held.popleft())
+
     def __enter__(self) -> Self:
         return self
 
@@ -104,6 +112,9 @@ class Server:
         self.requests.append(request)
         fault = self._take_fault(request)
         time.sleep(fault.delay)
+        if fault.hold_request:
+            self.held.append(request)
+            return None
         # A kept-alive connection outlives the listener, but a closed server must look dead.
         if fault.lose_request or self._closed:
             return None
