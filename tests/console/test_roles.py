@@ -98,7 +98,9 @@ def test_every_route_and_method_as_every_role(everything, signed_in, api_as, set
 @pytest.mark.real
 def test_django_admin_is_for_admins_alone(everything, signed_in):
     others, admin = [Client(), signed_in("viewer"), signed_in("operator")], signed_in("admin")
-    for route in filter(in_admin, all_routes()):
+    routes = list(filter(in_admin, all_routes()))
+    assert len(routes) > 100
+    for route in routes:
         url = everything.url(route)
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
             # Logging out of the admin only leads back to its front page, and so to its login.

@@ -100,7 +100,7 @@ def test_one_setting_makes_it_safe_behind_a_real_tls_proxy(stack, product, certi
         page = browser.get(f"{public}/status/", allow_redirects=False)
         assert page.status_code == 200
         assert "max-age=31536000" in page.headers["Strict-Transport-Security"]
-        assert all(cookie.secure for cookie in browser.cookies)
+        assert {cookie.secure for cookie in browser.cookies} == {True}
         stack.http.verify = str(trusted)
         assert stack.send("GET", f"{public}/api/v1/audit/?limit=1")["next"].startswith(f"{public}/")
         with stack.http.get(f"{public}/api/v1/tokens/?watch=1", stream=True, timeout=10) as watch:

@@ -129,7 +129,7 @@ def test_a_groups_grant_lets_nobody_in(clusters):
         sign_in(["payments"])
     assert not User.objects.exists()
     bo = sign_in(["staff", "payments"])
-    with pytest.raises(Refused):
+    with pytest.raises(Refused, match="groups"):
         sign_in(["payments"])
     assert not bo.memberships.exists()
 

@@ -29,6 +29,7 @@ def examples():
         else:
             assert found[-1][1] is None, f"No example prints this: {text}"
             found[-1][1:] = language, text
+    assert any(language for _, language, _ in found), "The page has no example with its output."
     return found
 
 

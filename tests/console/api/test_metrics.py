@@ -157,7 +157,7 @@ def test_the_manual_lists_every_metric(db, scrape):
 
 @pytest.mark.slow
 def test_only_a_backup_that_succeeded_has_an_age(transactional_db, scrape, tmp_path):
-    with pytest.raises(Refused):
+    with pytest.raises(Refused, match="There is no folder"):
         call_command("backup", f"{tmp_path}/missing/")
     assert scrape("backup_age_seconds") == {(): float("inf")}
     with time_machine.travel(timezone.now(), tick=False) as clock:

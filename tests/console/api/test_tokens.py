@@ -26,11 +26,16 @@ def test_the_command_prints_only_a_working_token_and_stores_only_its_hash(viewer
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [["nobody"], ["viewer", "--scope", "register"], ["viewer", "--cluster", "none"], ["viewer", "--days", "0"]],
+    ("arguments", "cause"),
+    [
+        (["nobody"], "nobody"),
+        (["viewer", "--scope", "register"], "regist"),
+        (["viewer", "--cluster", "none"], "none"),
+        (["viewer", "--days", "0"], "days"),
+    ],
 )
-def test_the_command_refuses(viewer, arguments):
-    with pytest.raises(Refused):
+def test_the_command_refuses(viewer, arguments, cause):
+    with pytest.raises(Refused, match=cause):
         command("create", *arguments)
     assert not Token.objects.exists()
 

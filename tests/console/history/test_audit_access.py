@@ -147,7 +147,9 @@ def test_others_read_the_change_and_nothing_of_access(changed, signed_in, api_as
     for query in (f"address={ADDRESS}", "token=moor", "sort=address", "sort=-token"):
         assert (page.get(f"/audit/?{query}").status_code, api.get(f"/api/v1/audit/?{query}").status_code) == (400, 400)
     assert api.get(f"/api/v1/audit/?q={ADDRESS}").json()["results"] == []
-    for entry in entries(action__in=("sign in", FAILED_SIGN_IN, READ_FILE, "add user", "create token")):
+    private = entries(action__in=("sign in", FAILED_SIGN_IN, READ_FILE, "add user", "create token"))
+    assert {FAILED_SIGN_IN, READ_FILE, "create token"} <= {entry.action for entry in private}
+    for entry in private:
         assert page.get(f"/audit/{entry.pk}/").status_code == api.get(f"/api/v1/audit/{entry.pk}/").status_code == 404
 
 

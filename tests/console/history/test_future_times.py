@@ -90,6 +90,8 @@ def test_a_request_and_a_row_read_before_the_jump_hold_nothing_up(site, clock):
 def test_a_lock_out_lasts_no_longer(clock):
     for _ in range(throttle.PER_NAME_AND_ADDRESS):
         throttle.begin_attempt("bo", "127.0.0.1")
+    with pytest.raises(throttle.Throttled):
+        throttle.begin_attempt("bo", "127.0.0.1")
     clock.pass_seconds(-HOUR)
     future_times.mend()
     clock.pass_seconds(throttle.WINDOW.seconds + 1)

@@ -266,4 +266,4 @@ def test_a_storm_costs_as_many_queries_as_one_problem_and_a_quiet_look_reads_no_
     assert len(queries_for(1)) == len(queries_for(30))
     assert "volume-29 (prod on os, high)" in Channel.objects.get().deliveries.latest("pk").body
     queries_for(0)
-    assert not any("console_finding" in sql for sql in queries_for(0))
+    assert {"console_finding" in sql for sql in queries_for(0)} == {False}

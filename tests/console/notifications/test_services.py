@@ -101,6 +101,7 @@ def test_pagerduty_gets_an_incident_for_each_problem_within_its_rate(prod, pager
     first = pagerduty.events[0]
     assert first["links"] == [{"href": f"{SITE}{findings[-1].get_absolute_url()}"}]
     assert first["payload"]["custom_details"]["cluster"] == "prod"
+    assert any(summary.startswith("App down: app-0 ") for summary in pagerduty.open.values())
     close_finding(findings[0])
     pass_time()
     assert len(pagerduty.open) == 129

@@ -268,7 +268,7 @@ def test_a_pod_that_tolerates_the_taint_is_not_waited_for_nor_is_its_volume(outa
 @long
 def test_no_room_is_foretold_and_a_second_recovery_still_waits_for_the_apps(outage):
     outage.cordon_others(True)
-    assert all(each.no_room for each in plan(outage.kill()).apps)
+    assert {bool(each.no_room) for each in plan(outage.kill()).apps} == {True}
     first = outage.run(outage.recover())
     assert "db-data waits for shop/db-0 to be given a node." in first.error
     second = outage.run(outage.recover(), until="well")

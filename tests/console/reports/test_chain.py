@@ -88,7 +88,7 @@ def test_a_chain_takes_no_more_queries_for_more_apps_and_tasks(site):
             Volume.objects.get(name="data"),
         ):
             with CaptureQueriesContext(connection) as queries:
-                assert all(stage.lines for stage in chain_of(row))
+                assert {bool(stage.lines) for stage in chain_of(row)} == {True}
             found.append(len(queries))
         return found
 

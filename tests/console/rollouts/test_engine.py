@@ -71,7 +71,7 @@ def test_a_reboot_takes_each_node_once_a_zone_at_a_time_and_keeps_the_minimum(ra
     assert rack.drained() == ["a1", "a2", "a3", "b1", "b2", "b3"]
     assert [server.boots for server in rack.servers.values()] == [1] * 6
     assert rack.fewest["web"] == 4
-    assert all(len({name[0] for name in out}) <= 1 for out in rack.out_together)
+    assert max(len({name[0] for name in out}) for out in rack.out_together) == 1
     assert rack.out() == []
     assert len(rack.hosts_of("web")) == 6
     assert Event.objects.filter(kind="rollouts").count() == 2, "its history is its start and its end"

@@ -204,7 +204,7 @@ def test_a_cluster_has_its_own_hosts_volumes_and_deeds(three_clusters, admin):
     assert rows("?only=people&cluster=west") == [(protected, "west, metro")]
     assert {where for _, where in rows("?kind=servers&cluster=west")} == {"west, metro", "metro"}
     assert ("The node data-01 stopped being ready", "west") in rows("?only=hosts")
-    assert not [row for row in rows("?cluster=lab") if row[1] not in ("lab", "annex", "lab, annex")]
+    assert {"lab"} <= {where for _, where in rows("?cluster=lab")} <= {"lab", "annex", "lab, annex"}
     assert any("db-data" in sentence for sentence, _ in rows("?only=problems&cluster=west"))
     assert not any("db-data" in sentence for sentence, _ in rows("?only=problems&cluster=east"))
     exported = json.loads(admin.get("/events/?cluster=west&kind=nodes&export=json").getvalue())

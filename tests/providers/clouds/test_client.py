@@ -136,7 +136,7 @@ def test_a_token_is_reused_renewed_and_dropped_with_its_settings(simulated_cloud
     simulated_cloud.revoke_tokens()
     assert (one_job(), one_job()) == (2, 2)
     assert one_job(region="") == 3
-    assert not any(simulated_cloud.password in state or simulated_cloud.api_key in state for state in saved)
+    assert {simulated_cloud.password in state or simulated_cloud.api_key in state for state in saved} == {False}
 
 
 def test_a_short_lived_token_costs_one_login_for_each_job(simulated_cloud):

@@ -205,10 +205,13 @@ def test_stopping_a_server(client, world):
 
 def test_a_down_cell_never_looks_like_a_deleted_server(client, world):
     world.cut_off_cell()
-    assert all(server.stub for server in client.list_servers())
+    listed = {server.server_id: server.stub for server in client.list_servers()}
     if client.dialect == "openstack":
+        assert listed.keys() >= set(world.servers.values())
+        assert set(listed.values()) == {True}
         assert client.get_server(world.servers["server-001"]).stub
-    else:
+    else:  # an old Nova leaves them out, so only asking for one tells it from a deleted one
+        assert listed == {}
         with pytest.raises(OutcomeUnknown):
             client.get_server(world.servers["server-001"])
 

@@ -50,7 +50,7 @@ def test_changes_arrive_with_no_sync(kubernetes, cluster, streams):
         ("a/once", "TASK_FINISHED", "Completed"),
     }
     assert [entry[3] for entry in cluster.tasks.get(name="old").statuses][:2] == ["Running", "Terminating"]
-    assert not any(cluster.agents.values_list("used_cpus", flat=True))
+    assert set(cluster.agents.values_list("used_cpus", flat=True)) == {0}
 
 
 def test_a_large_kind_is_left_to_its_watch_until_that_expires(kubernetes, cluster, streams, monkeypatch):
