@@ -121,7 +121,8 @@ def _lost_tasks(cluster: Cluster, apps: Sequence[App]) -> dict[int, dict[int, in
 def _clues(app: App, causes: list[Cause], lost: dict[int, int], strandings: list[Stranding]) -> Clues:
     looping = suspect("crash_loop", app)
     abandoned = suspect("framework_gone", thing(Framework, app.framework_id))
-    own = [looping, abandoned, suspect("stale_marathon", thing(Cluster, app.cluster_id))]
+    stuck = suspect("deployment_stuck", app)
+    own = [looping, abandoned, stuck, suspect("stale_marathon", thing(Cluster, app.cluster_id))]
     volumes = list(_volume_reasons(app, causes, strandings))
     reasons = [*map(node_reason, lost), *volumes]
     natures = {cause.nature for cause in causes}

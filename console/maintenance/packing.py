@@ -104,7 +104,7 @@ def pack(
     rooms = [room for room in capacity.agent_capacities(cluster) if room.node_id not in shut]
     hosts, fields = _hosts(cluster, rooms)
     resident = cluster.app_definitions.filter(resident=True, removed=False).values_list("framework", "name")
-    needs = _needs(cluster, chosen, emptied, set(resident))
+    needs = _needs(cluster, chosen, emptied, set(resident if words.local_volumes else ()))
     peers = partial(_peers, cluster, emptied, fields)
     rules = scheduler_of(cluster).nodes.placement_rules(cluster, {need.app for need in needs}, peers)
     found = Packing(
@@ -155,7 +155,7 @@ def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], d
 def _needs(cluster: Cluster, chosen: set[int], emptied: set[int], tied: set[AppKey]) -> dict[_Need, list[list[str]]]:
     """The instances on the emptied nodes, each as its tasks' ids, by what they ask for."""
     volumes = LocalVolume.objects.filter(node__in=emptied, in_use=True, gone_at=None)
-    with_data = set(volumes.values_list("app__framework", "app__name", "agent"))
+    with_data = set(volumes.values_list("app__framework", "app__name", "agent") if cluster.words.local_volumes else ())
     tasks = open_tasks(cluster.pk).filter(node__in=emptied).exclude(controller__in=NODE_BOUND_KINDS).order_by("pk")
     if scheduler_of(cluster).nodes.evicts:  # one with no controller is not replaced, and one that is ending has been
         tasks = tasks.exclude(controller="").exclude(state="TASK_KILLING")

@@ -182,7 +182,7 @@ class AppDefinition(models.Model):
     constraints = JSONText(default=list)
     # Its `moorage.*` labels alone, as {key: value}.
     labels = JSONText(default=dict)
-    # The named volumes that it mounts, as [[name, driver], ...].
+    # The named volumes that it mounts, as [[name, driver], ...]. For a workload, the names are its `Workload.claims`.
     volumes = JSONText(default=list)
     # Whether its instances keep data in a local persistent volume.
     resident = models.BooleanField(default=False)

@@ -64,8 +64,8 @@ def held_volumes(node: Node, own: Mapping[str, OwnVolume]) -> list[HeldVolume]:
     """The volumes of the node's server and the scheduler's `own`, each left until `propose` says otherwise."""
     held = list(attachments().filter(server=node.server).select_related("volume__cloud")) if node.server else []
     volumes, roots = [each.volume for each in held], {each.volume for each in held if vars(each)["root"]}
-    if own:
-        others = Volume.objects.filter(cloud=node.cluster.cloud_id or 0, volume_id__in=own, gone_at=None)
+    if elsewhere := own.keys() - {volume.volume_id for volume in volumes}:
+        others = Volume.objects.filter(cloud=node.cluster.cloud_id or 0, volume_id__in=elsewhere, gone_at=None)
         volumes += [each for each in others.select_related("cloud").order_by("name", "pk") if each not in volumes]
     prefetch_related_objects(volumes, places_of_each())
     owners = owners_of(volumes)

@@ -178,7 +178,8 @@ def plan(node: Node, moves: Mapping[Volume, Server | None] | None = None) -> Pla
     part = scheduler_of(node.cluster).fencing
     outlook = part.outlook(node)
     places, volumes = Places(node), held_volumes(node, outlook.volumes)
-    local = list(node.local_volumes.filter(agent__in=agents, gone_at=None).order_by("persistence_id"))
+    on_disk = node.local_volumes.filter(agent__in=agents, gone_at=None).order_by("persistence_id")
+    local = list(on_disk) if node.cluster.words.local_volumes else []
     owners = [app for held in volumes if held.owners.current and not node.match_doubt for app in held.owners.apps]
     apps = lost_apps(node, owners, {each.app_id for each in local}, places, outlook)
     if part.places_as_we_reckon:

@@ -10,6 +10,7 @@ from console.models.clouds import Volume
 from console.models.locations import places_of_each
 from console.models.mesos import Task
 from console.models.mounts import Mount
+from console.workloads.claims import OtherClaim, other_claims
 from console.workloads.volume_places import Use, read_uses, tasks_phrase, uses_of_apps
 
 MOST_CANDIDATES = 10
@@ -57,6 +58,11 @@ def lines_of_app(app: App) -> list[MountLine]:
             if line.mount.is_ambiguous:
                 line.candidates = [volume for volume in volumes if volume.name == line.mount.name][:MOST_CANDIDATES]
     return sorted(lines, key=lambda line: str(line.mount))
+
+
+def claims_left(app: App, lines: Sequence[MountLine]) -> list[OtherClaim]:
+    """Its claims that none of its lines accounts for."""
+    return other_claims(app, (mount.claim for line in lines for mount in line.mounts if mount.current))
 
 
 def lines_of_volume(volume: Volume) -> list[MountLine]:

@@ -57,7 +57,7 @@ def names_for_finding(finding: Finding) -> dict[str, str]:
         return {"cluster": node.cluster.name, "node": node.name}
     apps = list(App.objects.filter(pk__in=concerns_of([finding])[finding.pk].apps, gone_at=None)[:2])
     if len(apps) == 1:
-        is_outage = finding.kind in (*APP_KINDS, *ROUTE_KINDS, "crash_loop")
+        is_outage = finding.kind in (*APP_KINDS, *ROUTE_KINDS, "crash_loop", "deployment_stuck")
         return names_for_app(apps[0]) | ({} if is_outage else {"kind": finding.kind})
     if node:
         return {"cluster": node.cluster.name, "node": node.name, "kind": finding.kind}

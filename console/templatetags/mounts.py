@@ -2,11 +2,10 @@
 
 from django import template
 
-from console.reports.mounts import lines_of_app, lines_of_volume, volumes_of_task
-from console.workloads.claims import other_claims
+from console.reports.mounts import claims_left, lines_of_app, lines_of_volume, volumes_of_task
 
 register = template.Library()
 register.simple_tag(lines_of_app)
 register.simple_tag(lines_of_volume)
 register.simple_tag(volumes_of_task)
-register.simple_tag(other_claims)
+register.simple_tag(claims_left)

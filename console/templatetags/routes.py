@@ -22,4 +22,4 @@ def task_routes(task: Task) -> dict[str, Any]:
 def app_routes(cluster: Cluster, routes: Sequence[Route]) -> dict[str, Any]:
     hosts = doubts.lost_hosts(routes)
     rows = [(route, doubts.contact_doubt(route) or doubts.lost_with(hosts.get(route.pk, []))) for route in routes]
-    return {"cluster": cluster, "rows": rows, **fetches.summary(cluster.pk)}
+    return {"cluster": cluster, "rows": rows, **(fetches.summary(cluster.pk) if cluster.publishes_routes else {})}

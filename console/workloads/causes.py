@@ -118,9 +118,14 @@ def _broken_tasks(
         if task.ended_at or task.gone_at:
             yield Cause(_last_words(app, task, definition, words), task, "ended")
         else:
-            trouble = _by_status(task) if task.status else f"{_trouble(task)}."
-            text = f"{counted(count, words.task)} {'is' if count == 1 else 'are'} {trouble}"
+            text = pods_phrase(task, count, words)
             yield Cause(text, task, "unhealthy" if task.state == "TASK_RUNNING" and task.healthy is False else "")
+
+
+def pods_phrase(task: Task, count: int, words: Vocabulary) -> str:
+    """A sentence on `count` open tasks that have the same trouble as this one."""
+    trouble = _by_status(task) if task.status else f"{_trouble(task)}."
+    return f"{counted(count, words.task)} {'is' if count == 1 else 'are'} {trouble}"
 
 
 def _by_status(task: Task) -> str:

@@ -1,7 +1,8 @@
 """Joins pods to the cloud's volumes, through their claims and PersistentVolumes."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -9,15 +10,17 @@ from django.utils import timezone
 
 from console.db.bulk import among, batches
 from console.history import changes
-from console.models.apps import App
+from console.models.apps import App, AppDefinition
 from console.models.clouds import Cloud, Volume
 from console.models.clusters import Cluster
 from console.models.kubernetes_objects import Outdated, PersistentVolume, VolumeAttachment, VolumeClaim
 from console.models.mesos import Task
 from console.routes.inputs import open_tasks
+from console.workloads.instances import AppKey
 from console.workloads.volume_owners import store_owners
 
 _AT_ONCE = 900
+_POD_NUMBER = re.compile(r"-\d+$")
 
 
 class OtherClaim(NamedTuple):
@@ -46,6 +49,9 @@ def _review_claimants(cluster: Cluster, claims: Collection[str]) -> None:
     tasks = open_tasks(cluster.pk).filter(claims__isnull=False, framework__framework_id__in=namespaces)
     rows = tasks.values_list("app", "framework__framework_id", "claims") if claims else ()
     names = {app for app, namespace, own in rows if any(f"{namespace}/{name}" in claims for name in own)}
+    if claims:
+        podless = cluster.apps.filter(framework__framework_id__in=namespaces, last_task_pk=None, running=0)
+        names.update(podless.values_list("name", flat=True))
     cluster.apps.filter(name__in=among(names), gone_at=None).update(review_at=timezone.now())
 
 
@@ -76,6 +82,29 @@ def name_claimed_volumes(cluster: Cluster, apps: Iterable[App]) -> None:
             Task.objects.filter(pk=pk).update(named_volumes=named)
 
 
+def awaited_volumes(
+    cluster: Cluster, apps: Iterable[App], definitions: Mapping[AppKey, AppDefinition]
+) -> dict[AppKey, list[list[str]]]:
+    """For the workloads that no pod has spoken for yet, the id and driver of each volume that their claims lead to."""
+    wanted: dict[str, list[AppKey]] = defaultdict(list)
+    for app in apps:
+        key = app.framework_id, app.name
+        for claim in _awaited_claims(app, definitions.get(key)):
+            wanted[f"{app.name.partition('/')[0]}/{claim}"].append(key)
+    found: dict[AppKey, list[list[str]]] = defaultdict(list)
+    bound = PersistentVolume.objects.filter(cluster=cluster, phase="Bound").exclude(volume_id="")
+    for claim, volume_id, driver in bound.values_list("claim", "volume_id", "driver") if wanted else ():
+        for key in {*wanted.get(claim, ()), *wanted.get(_POD_NUMBER.sub("-*", claim), ())}:
+            found[key].append([volume_id, driver])
+    return dict(found)
+
+
+def _awaited_claims(app: App, definition: AppDefinition | None) -> list[str]:
+    if definition is None or definition.removed or not definition.workload_kind or app.running or app.last_task_pk:
+        return []
+    return [name for name, _ in definition.volumes]
+
+
 def claims_by_volume(cluster: Cluster, volume_ids: Collection[str]) -> dict[str, str]:
     """The name, within its namespace, of the claim that each of these volumes has or last had."""
     volumes = PersistentVolume.objects.filter(cluster=cluster, volume_id__in=among(volume_ids))
@@ -96,12 +125,18 @@ def driver_errors(cluster: Cluster, volumes: Iterable[Volume]) -> dict[str, list
     return found
 
 
-def other_claims(app: App) -> list[OtherClaim]:
-    """The claims of an app's open pods that are not bound, or whose storage is not Cinder."""
+def other_claims(app: App, settled: Iterable[str] = ()) -> list[OtherClaim]:
+    """The claims of an app's open pods, or of its first, that are not bound, or whose storage is not Cinder.
+
+    Those that are `settled` are known to lead to one of the cloud's volumes, and cost no query.
+    """
     if not app.workload_kind:
         return []
     tasks = app.tasks().filter(ended_at=None, gone_at=None, claims__isnull=False)
-    if not (names := sorted({name for own in tasks.values_list("claims", flat=True) for name in own})):
+    named = {name for own in tasks.values_list("claims", flat=True) for name in own}
+    # A StatefulSet makes a pod's own claims when it makes the pod.
+    named = named or {name for name in _awaited_claims(app, app.definition()) if not name.endswith("*")}
+    if not (names := sorted(named.difference(settled))):
         return []
     namespace, unread = app.framework.framework_id, app.cluster.unread_kinds
     bound = PersistentVolume.objects.filter(cluster=app.cluster_id, phase="Bound")

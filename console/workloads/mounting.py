@@ -39,6 +39,8 @@ class _Holdings:
     tasks: Sequence[Mounter] = ()
     ended: Sequence[Mounter] = ()
     """Its last task to end, if that names volumes and is news."""
+    awaited: Sequence[list[str]] = ()
+    """The volumes that its first pods will mount."""
 
     @property
     def is_whole(self) -> bool:
@@ -139,12 +141,13 @@ def _read_holdings(
     ended = read_mounters(naming.filter(pk__in=news))
     open_runs = naming.filter(cluster=cluster, app__in=among(names), ended_at=None, gone_at=None)
     keys = {*stored, *ended, *open_runs.values_list("framework_id", "app")}
-    keys.update(key for key, app in known.items() if app.volumes or _defined(definitions.get(key)))
+    awaited = claims.awaited_volumes(cluster, known.values(), definitions)
+    keys.update(key for key, app in known.items() if app.volumes or key in awaited or _defined(definitions.get(key)))
     if not keys:
         return []
     tasks = read_mounters(open_tasks(cluster.pk).filter(app__in=among({name for _, name in keys})))
     return [
-        _Holdings(known[key], definitions.get(key), stored[key], tasks[key], ended[key])
+        _Holdings(known[key], definitions.get(key), stored[key], tasks[key], ended[key], awaited.get(key, ()))
         for key in sorted(keys & known.keys())
     ]
 
@@ -160,7 +163,7 @@ def _inherit(stored: dict[AppKey, list[Mount]], apps: Mapping[AppKey, App]) -> N
 
 
 def _defined(definition: AppDefinition | None) -> list[list[str]]:
-    if definition is None or definition.removed:
+    if definition is None or definition.removed or definition.workload_kind:
         return []
     label = definition.labels.get(VOLUME_LABEL)
     return [*([name, ""] for name in names_in_label(label)), *definition.volumes] if label else definition.volumes
@@ -170,7 +173,7 @@ def _deployed(definition: AppDefinition | None) -> set[str]:
     """The volumes that all its tasks mount by the scheduler's word, even if the master shows none."""
     if definition is None or definition.removed or definition.deployment_id or definition.namesakes:
         return set()
-    return {name for name, _ in definition.volumes}
+    return set() if definition.workload_kind else {name for name, _ in definition.volumes}
 
 
 def _named(holdings: _Holdings) -> list[Mount]:
@@ -178,6 +181,7 @@ def _named(holdings: _Holdings) -> list[Mount]:
     app = holdings.app
     given = {mount.name for mount in holdings.stored if mount.origin == Origin.OPERATOR}
     now = [*_defined(holdings.definition), *(pair for task in holdings.tasks for pair in task.named_volumes or ())]
+    now += () if holdings.tasks else holdings.awaited
     earlier = []
     if not holdings.is_whole:
         earlier = [[mount.name, mount.driver] for mount in holdings.stored if mount.origin != Origin.OPERATOR]

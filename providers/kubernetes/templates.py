@@ -66,6 +66,9 @@ class TemplateSpec(PodSpec, frozen=True):
         """CPUs and MiB."""
         return requests_of(Pod(Meta(), self)).in_units()[:2]
 
+    def claim_names(self) -> list[str]:
+        return [claim.claim_name for volume in self.volumes or () if (claim := volume.persistent_volume_claim)]
+
 
 class Template(Wire, frozen=True):
     metadata: Meta = Meta()

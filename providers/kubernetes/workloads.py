@@ -28,6 +28,8 @@ class Workload(Struct, frozen=True, omit_defaults=True):
     mem: float = 0
     """In MiB, for one pod."""
     pod_labels: dict[str, str] = {}
+    claims: tuple[str, ...] = ()
+    """Those that its pods would mount. A final `*` stands for the number of a StatefulSet's pod."""
     placement: Placement = Placement()
     rolling: str = ""
     """While pods are being replaced: a name for that change."""
@@ -54,13 +56,17 @@ class _Retention(Wire, frozen=True):
     when_scaled: str = ""
 
 
+class _ClaimTemplate(Wire, frozen=True):
+    metadata: Meta = Meta()
+
+
 class _Spec(Wire, frozen=True):
     replicas: int = 1
     paused: bool = False
     suspend: bool = False
     strategy: _Strategy = _Strategy()
     update_strategy: _Strategy = _Strategy()
-    volume_claim_templates: tuple[Wire, ...] | None = None
+    volume_claim_templates: tuple[_ClaimTemplate, ...] | None = None
     persistent_volume_claim_retention_policy: _Retention = _Retention()
     template: Template = Template()
 
@@ -134,6 +140,7 @@ class StatefulSet(Object, frozen=True):
             spec.template,
             wanted=spec.replicas,
             strategy=strategy.type,
+            claims=tuple(f"{each.metadata.name}-{self.metadata.name}-*" for each in spec.volume_claim_templates or ()),
             partition=held_back,
             deletes_claims=bool(spec.volume_claim_templates) and retention.when_scaled == "Delete",
             rolling=f"{clean(status.update_revision, 200)}, {status.updated_replicas} updated" if rolling else "",
@@ -194,11 +201,12 @@ JOBS = Resource("/apis/batch/v1/jobs", Job)
 CRONJOBS = Resource("/apis/batch/v1/cronjobs", CronJob)
 
 
-def _workload(kind: str, own: Meta, template: Template, **values: Any) -> Workload:
+def _workload(kind: str, own: Meta, template: Template, claims: tuple[str, ...] = (), **values: Any) -> Workload:
     labels = template.metadata.labels or {}
     cpus, mem = template.spec.requests()
     placement = placement_of(template.spec, labels)
     minimum = next((clean(each) for each in (*_minimums(own), *_minimums(template.metadata)) if each is not None), None)
+    values["claims"] = tuple(clean(name) for name in (*template.spec.claim_names(), *claims))
     return Workload(kind, minimum=minimum, cpus=cpus, mem=mem, pod_labels=labels, placement=placement, **values)
 
 

@@ -51,10 +51,12 @@ def _apps_about_to_be_down(cluster: Cluster, names: Collection[str]) -> dict[str
 def _outage(route: Route, hosts: Iterable[int], is_ahead: bool, expected: Expected | None = None) -> Clues:
     """A route fails at once, and its app has a finding only after the grace. Until then its hosts explain it."""
     down, looping = (suspect(kind, app_named(route.cluster_id, route.app)) for kind in ("app_down", "crash_loop"))
-    framework = [suspect("framework_gone", app_named(route.cluster_id, route.app))]
+    unstarted = [
+        suspect(kind, app_named(route.cluster_id, route.app)) for kind in ("framework_gone", "deployment_stuck")
+    ]
     reasons = [[down, *node_reason(pk), looping] for pk in hosts]
     return Clues(
-        reasons=reasons or [[down, looping, *framework]],
+        reasons=reasons or [[down, looping, *unstarted]],
         cause_due=NODE_FOLLOWS_TASKS if is_ahead else 0,
         expected=expected,
         down=[route.app] if route.app and (reasons or not route.stopped) else [],

@@ -170,6 +170,7 @@ def _columns(row: AppDefinition | None, name: str, own: list[Workload], scalings
         "mem": first.mem,
         "labels": {} if first.minimum is None else {workloads.MINIMUM: first.minimum},
         "pod_labels": first.pod_labels,
+        "volumes": [[claim, ""] for claim in sorted({claim for each in own for claim in each.claims})],
         **{column: _plain(getattr(placement, column)) for column in placement.__struct_fields__},
         "stalled": stalled and f"Its rollout has passed its deadline, and is not undone: {stalled.rstrip('.')}.",
         "waiting_for": refusal and f"Kubernetes cannot create its pods: {refusal.rstrip('.')}.",

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Q, QuerySet
 
+from console.db.once import read_once
 from console.models.clouds import Attachment
 from console.models.kubernetes_objects import PersistentVolume, VolumeAttachment
 from console.models.mesos import Agent, Task
@@ -67,6 +68,7 @@ def outlook(node: Node) -> Outlook:
     return Outlook(obstacle, warnings, losses, own, unreplaced, nowhere, failing)
 
 
+@read_once
 def agents_of(node: Node) -> list[Agent]:
     """Those that Kubernetes has, or else the last that it had."""
     agents = list(node.agents.order_by("pk"))

@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from console.db.once import reading_once
 from console.errors import Refused
 from console.models.clouds import Server, Volume
 from console.models.nodes import Node
@@ -50,17 +51,19 @@ def recover_page(request: HttpRequest, pk: int) -> HttpResponse:
         elif not replayed:
             messages.info(request, f"{asked}, so it was not started again.")
         return redirect(earlier)
-    found = plan(node)
+    with reading_once():
+        found = plan(node)
     form.word_for(found)
     if form.is_valid():
         with refusals_on(form):
             return redirect(_start(request, form, found))
-    others = node.cluster.nodes.filter(ready=Node.Ready.TRUE, gone_at=None).exclude(server=None).order_by("name")
+    others = Node.objects.filter(cluster=node.cluster_id, ready=Node.Ready.TRUE, gone_at=None).exclude(server=None)
+    suggested = _MOST_SUGGESTIONS if any(held.may_be_sent for held in found.volumes) else 0
     context = {
         "form": form,
         "plan": found,
         "targets": [(held, _typed(request, held)) for held in found.volumes],
-        "candidates": others.values_list("name", flat=True)[:_MOST_SUGGESTIONS],
+        "candidates": others.order_by("name").values_list("name", flat=True)[:suggested],
         "earlier": actions.latest(found.node),
     }
     return render(request, "recovery/preview.html", context, status=status_of(form))

@@ -15,6 +15,7 @@ from console.accounts import tokens
 from console.config.site import site_url
 from console.kinds.routes import ROUTES
 from console.models.clusters import Cluster
+from console.models.findings import Finding
 from console.models.mesos import Task
 from console.models.route_settings import read_domain, read_ip_sources
 from console.models.routes import Route
@@ -88,8 +89,11 @@ def _ingress_context(clusters: list[Cluster]) -> dict[str, Any]:
 @require_safe
 def route_detail(request: HttpRequest, pk: int) -> HttpResponse:
     route = get_object_or_404(Route.objects.select_related("cluster"), pk=pk)
-    page = "routes/ingress.html" if route.is_ingress else "routes/detail.html"
-    return render(request, page, {"object": route, **_route_context(route)})
+    context = {"object": route, **_route_context(route)}
+    if not route.is_ingress:
+        return render(request, "routes/detail.html", context)
+    clash = Finding.objects.filter(kind="ingress_clash", subject_kind=Route.KIND, subject_id=pk, gone_at=None).first()
+    return render(request, "routes/ingress.html", context | {"clash": clash})
 
 
 def _route_context(route: Route) -> dict[str, Any]:
@@ -164,6 +168,9 @@ def _routing_page(request: HttpRequest, cluster: Cluster, token: str = "") -> Ht
 @form_methods
 def edit_routing(request: HttpRequest, name: str) -> HttpResponse:
     cluster = get_object_or_404(Cluster, name=name)
+    if not cluster.publishes_routes:
+        messages.info(request, f"{cluster} has no routing settings, since Moorage publishes no routes for it.")
+        return redirect("routing", cluster.name)
     form = RoutingForm(posted(request), instance=cluster, initial={"ip_sources": ", ".join(cluster.ip_sources)})
     if form.is_valid():
         with refusals_on(form):

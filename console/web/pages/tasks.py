@@ -21,6 +21,7 @@ _POD_STATUSES = (
     *("CrashLoopBackOff", "Error", "OOMKilled", "ImagePullBackOff", "ErrImagePull"),
     *("CreateContainerConfigError", "ContainerCreating", "Evicted"),
 )
+_OWN_ENDINGS = ("TASK_FINISHED", "TASK_FAILED")
 PHRASES = {
     "TASK_STAGING": "is being set up",
     "TASK_STARTING": "is starting",
@@ -69,11 +70,14 @@ def task_detail(request: HttpRequest, pk: int) -> HttpResponse:
     runs = Task.objects.filter(task_id=task.task_id, framework__pk__range=framework)
     runs = runs.exclude(pk=pk).select_related("node")
     app = App.objects.filter(framework=task.framework_id, name=task.app).only("pk").first()
+    out_of_contact = task.is_live and task.agent and task.agent.state in ("disconnected", "unreachable")
     context = {
         "object": task,
         "phrase": _phrase(task),
         "check": _check(task),
-        "out_of_contact": task.is_live and task.agent and task.agent.state in ("disconnected", "unreachable"),
+        "out_of_contact": out_of_contact,
+        # Only a kubelet changes what a pod says of its containers, so that stays as it was when the kubelet was lost.
+        "containers_are_past": out_of_contact or (task.gone_at and task.state not in _OWN_ENDINGS),
         "containers": [(*counts, PodStatus(state)) for *counts, state in task.containers or ()],
         "reason": _words(task.reason),
         "app_url": app.get_absolute_url() if app else app_url(task.cluster.name, task.app),

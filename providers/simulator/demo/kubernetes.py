@@ -17,6 +17,7 @@ LOGS = {
     "points-db": "LOG:  checkpoint complete\nLOG:  database system is ready to accept connections\n",
     "points-expiry": "expired the points of 212 accounts\n",
     "coupon-mailer": "starting coupon-mailer 1.4\nloading 1,840,112 recipients into memory\n",
+    "tier-badges": "listening on :8080\n",
     "node-exporter": 'level=info msg="Listening on" address=[::]:8080\n',
 }
 
@@ -42,6 +43,11 @@ class DemoKubernetes:
             manifests.service("loyalty/points-api"),
             manifests.ingress("loyalty/points-api", f"points.{DOMAIN}"),
             manifests.deployment("loyalty/coupon-mailer", state="crash", cpu="500m", memory="512Mi"),
+            manifests.service("loyalty/coupon-mailer"),
+            manifests.ingress("loyalty/coupon-mailer", f"coupons.{DOMAIN}"),
+            # Whoever deployed this forgot its Service.
+            manifests.deployment("loyalty/tier-badges", 2),
+            manifests.ingress("loyalty/tier-badges", f"badges.{DOMAIN}"),
             manifests.cron_job("loyalty/points-expiry", "*/5 * * * *", state="done"),
             manifests.daemon_set("monitoring/node-exporter", cpu="100m", memory="128Mi"),
         )

@@ -18,9 +18,10 @@ from console.models.mesos import Task
 from console.notifications.channels import add_channel
 from console.reports import capacity, usage
 from providers.simulator.kubernetes import manifests
+from tests.console.mirror.kubernetes.looking import sync
 from tests.console.notifications.test_one_page import said
 from tests.console.web.test_apps import words
-from tests.console.web.test_kubernetes_words import MESOS_WORDS
+from tests.console.web.test_kubernetes_words import MESOS_WORDS, visible_text
 from tests.fixtures.alerts import let_pass
 
 
@@ -159,3 +160,75 @@ def test_a_balancer_wants_no_node_that_is_cordoned_or_labelled_to_stay_out(kuber
     shop.sync()
     wanted = {address: each.serves for address, each in candidates(Balancer(cluster=shop.cluster)).items()}
     assert wanted == {"127.0.1.1": False, "127.0.1.2": False, "127.0.1.3": True}
+
+
+@pytest.mark.slow
+def test_a_deployment_that_cannot_start_its_pods_is_found_while_it_deploys(clock, kubernetes_shop):
+    shop = kubernetes_shop
+    shop.kubernetes.apply(manifests.deployment("shop/web", 3, cpu="64"), manifests.deployment("shop/new", cpu="64"))
+    shop.sync()
+    assert not found().exclude(severity="low")
+    clock.pass_seconds(185)
+    shop.sync()
+    assert set(App.objects.filter(name__in=("shop/web", "shop/new")).values_list("state", flat=True)) == {"deploying"}
+    new, web = found().exclude(severity="low").order_by("subject")
+    assert (new.kind, new.severity, web.kind, web.severity) == ("deployment_stuck", "high", new.kind, "medium")
+    assert "has 3 of 3 available. 1 pod is Pending, with no node: 0/3 nodes are available" in web.message
+
+    # Once Kubernetes gives it up, it is still the same problem.
+    shop.kubernetes.pass_time(601)
+    shop.sync()
+    assert found(kind="app_down").get().cause == new
+    assert set(found(cause=None).exclude(severity="low")) == {new, web}
+    shop.kubernetes.apply(manifests.deployment("shop/web", 3), manifests.deployment("shop/new"))
+    shop.sync()
+    assert not found().exclude(severity="low")
+
+
+@pytest.mark.long
+def test_a_lost_zone_and_many_lost_nodes_are_each_one_problem(clock, kubernetes, kubernetes_cluster):
+    zones = {"a": 2, "b": 6, "c": 6}
+    for place, (zone, size) in enumerate(zones.items()):
+        for number in range(size):
+            labels = {"labels": {"topology.kubernetes.io/zone": zone}}
+            kubernetes.add_node(f"{zone}{number}", f"127.0.{place + 2}.{number + 1}", metadata=labels)
+
+    def lose(*names):
+        sync(kubernetes_cluster)
+        clock.pass_seconds(3600)
+        sync(kubernetes_cluster)
+        for name in names:
+            kubernetes.stop_kubelet(name)
+        sync(kubernetes_cluster)
+        (cause,) = found(cause=None, severity="high")
+        assert {each.subject for each in found(cause=cause)} == set(names)
+        assert MESOS_WORDS.findall(cause.message) == []
+        for name in names:
+            kubernetes.start_kubelet(name)
+        return cause.kind, cause.message
+
+    assert lose("a0", "a1") == ("zone_lost", "The zone a has lost 2 of its 2 nodes: a0 and a1.")
+    kind, message = lose("a0", "b0", "b1", "c0", "c1")
+    assert (kind, "k8s has lost 5 of its 17 nodes, in the zones a, b and c" in message) == ("nodes_lost", True)
+    sync(kubernetes_cluster)
+    assert not found(severity="high")
+
+
+@pytest.mark.long
+def test_a_server_is_stray_only_while_the_nodes_can_be_read_and_none_is_its_own(kubernetes_shop, admin):
+    shop = kubernetes_shop
+    shop.kubernetes.access.forbidden.add("nodes")
+    shop.sync()
+    shop.kubernetes.cloud.add_server("node-4", "127.0.1.4")
+    shop.sync()
+    assert not found(kind="stray_server")
+    shop.kubernetes.access.forbidden.clear()
+    for _ in range(2):
+        shop.sync()
+    stray = found(kind="stray_server").get()
+    assert stray.subject == "node-4"
+    assert MESOS_WORDS.findall(visible_text(admin.get(stray.get_absolute_url()).text)) == []
+    shop.kubernetes.add_node("node-4", "127.0.1.4")
+    for _ in range(2):
+        shop.sync()
+    assert not found(kind="stray_server")

@@ -29,7 +29,7 @@ def test_recover_mends_the_demos_stateful_set(demo_world, demo_kubernetes, clock
     pass_time(1)
     assert try_kubernetes(Cluster.objects.get(name="shop-k8s")).missing == []
     assert {app.name for app in App.objects.all()} == {
-        *(f"loyalty/{name}" for name in ("points-api", "points-db", "points-expiry", "coupon-mailer")),
+        *(f"loyalty/{name}" for name in ("points-api", "points-db", "points-expiry", "coupon-mailer", "tier-badges")),
         "monitoring/node-exporter",
     }
     pass_time(25)

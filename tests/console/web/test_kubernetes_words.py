@@ -20,7 +20,7 @@ from console.refresh.runner import sync_now
 from console.scaling import app_actions
 from providers.simulator.kubernetes import manifests
 from tests.console.web.test_apps import words
-from tests.console.web.test_query_counts import SLACK
+from tests.console.web.test_query_counts import MOST_QUERIES, SLACK
 from tests.crawling import crawl
 
 MESOS_WORDS = re.compile(r".{0,50}(?:\b(?:agents?|frameworks?|mesos|marathon|tasks?)\b|TASK_).{0,50}", re.IGNORECASE)
@@ -65,9 +65,27 @@ def every_page(get):
     starts = ["/", "/search/?q=shop&labels=1", "/search/?q=node&labels=1", "/events/?kind=tasks"]
     starts += [f"/events/?kind={kind}" for kind in ("agents", "nodes", "apps", "frameworks")]
     starts += ["/tasks/?gone=true&framework_id=shop&state=TASK_RUNNING&state=TASK_KILLED", "/tasks/?q=nothing"]
+    # No link leads here, but a bookmark or a guess may.
+    starts += ["/clusters/k8s/routing/edit/"]
     every_node = "".join(f"&node={node.pk}" for node in Node.objects.all())
     starts += [f"/maintenance/?action={action}{every_node}" for action in ("drain", "reactivate", "evacuate")]
     return list(crawl(get, (*starts, *(row.get_absolute_url() for row in rows)), skip=NOT_ITS_PAGES))
+
+
+@pytest.mark.long
+def test_the_crawl_hears_mesos_on_the_pages_of_a_mesos_cluster(mesos, store_cluster, admin):
+    mesos.launch("web", mesos.add_agent())
+    assert sync_now(store_cluster(mesos, name="k8s")).error == ""
+    heard = set()
+
+    def get(url):
+        page = admin.get(url, follow=True).text
+        heard.update(" ".join(MESOS_WORDS.findall(visible_text(page))).lower().split())
+        return page
+
+    every_page(get)
+    assert heard >= {"agent", "agents", "framework", "task", "tasks", "mesos"}
+    assert MESOS_WORDS.findall(visible_text('<b title="TASK_LOST">Deleted</b>')) == ["Deleted TASK_LOST"]
 
 
 @pytest.mark.long
@@ -86,6 +104,8 @@ def test_no_page_speaks_of_mesos_or_makes_more_queries_for_more_pods(troubled, a
     urls = every_page(get)
     assert len(urls) > 90
     assert said == {}
+    # The preview of a drain places every pod twice, and is held only to not growing.
+    assert {url: count for url, count in counts.items() if count > MOST_QUERIES and "/maintenance/?" not in url} == {}
 
     before = dict(counts)
     for number in range(6):
@@ -110,12 +130,14 @@ def test_pods_and_nodes_read_as_kubectl_has_them_and_the_api_keeps_its_states(tr
     assert "Container State Ready Restarts flaky CrashLoopBackOff No 7" in page_of(flaky)
     assert "Requests 0.25 CPUs, 256 MB" in page_of(flaky)
     assert "Claim db-data" in page_of(Task.objects.get(task_id="shop/db-0"))
+    assert "db Last seen as Running Unknown" in page_of(Task.objects.get(task_id="shop/db-0"))
     assert "This pod was deleted" in page_of(Task.objects.get(task_id="shop/stray"))
     dead = Node.objects.get(name=troubled.db_node)
     assert "Cordoned Yes" in page_of(Node.objects.get(name=troubled.other_nodes[1]))
     assert "kubernetes.io/unreachable:NoExecute" in words(admin.get(dead.get_absolute_url()))
     for url in ("/", "/tasks/", "/events/", "/capacity/", "/findings/", "/report/", flaky.get_absolute_url()):
         assert MESOS_WORDS.findall(visible_text(admin.get(url).text)) == [], url
+    assert "k8s has no routing settings" in admin.get("/clusters/k8s/routing/edit/", follow=True).text
 
     export = admin.get("/tasks/?status=CrashLoopBackOff&export=csv")
     (row,) = csv.DictReader(io.StringIO(b"".join(export.streaming_content).decode()))
@@ -145,3 +167,8 @@ def test_a_console_with_both_schedulers_follows_the_switcher_and_each_object(
     timeline = words(admin.get("/events/"))
     assert ("The pod shop/web appeared" in timeline, "The namespace shop appeared" in timeline) == (True, True)
     assert re.search(r"The agent \S+ registered", timeline)
+
+
+def test_the_welcome_page_offers_both_schedulers(admin):
+    page = words(admin.get("/"))
+    assert ("a Mesos or Kubernetes cluster" in page, "--kubeconfig FILE" in page) == (True, True)

@@ -131,3 +131,17 @@ def test_what_cannot_be_read_is_unknown(source, cluster, operator):
     assert owners()["disk-0"] == (["shop/db"], DRIVER, "shop/data-db-0")
     assert "unknown whether Kubernetes manages" in text_of(operator, Volume.objects.get(name="new"))
     assert "The claim absent does not exist." in text_of(operator, cluster.apps.get(name="shop/lone"))
+
+
+def test_a_workload_with_no_pod_yet_has_the_volumes_of_its_claims(source, cluster, operator):
+    source.apply(m.stateful_set("shop/db", 0, {"volumeClaimTemplates": [{"metadata": {"name": "data"}}]}))
+    source.apply(m.deployment("shop/web", 0, claim="files"))
+    sync(cluster.cloud, cluster)
+    assert "The claim files does not exist" in text_of(operator, cluster.apps.get(name="shop/web"))
+    for claim in ("files", "data-db-3", "data-db-old"):
+        source.apply(*m.cinder_claim(f"shop/{claim}", source.cloud.add_volume(claim).id))
+    sync(cluster.cloud, cluster)
+    assert dict(cluster.apps.values_list("name", "volumes")) == {"shop/db": ["data-db-3"], "shop/web": ["files"]}
+    page = text_of(operator, cluster.apps.get(name="shop/web"))
+    assert ("through the claim files" in page, "last mounted" in page) == (True, False)
+    assert findings(*OF_VOLUMES) == {}

@@ -102,3 +102,24 @@ def test_backends_that_cannot_be_read_are_unknown_and_mend_nothing(kubernetes, k
     assert "cannot read endpointslices" in text_of(viewer, kubernetes_cluster.routes.first())
     kubernetes.access.forbidden.clear()
     assert routes(kubernetes_cluster) == before
+
+
+def test_two_ingresses_of_one_class_that_claim_the_same_requests_clash(kubernetes, kubernetes_cluster, viewer):
+    kubernetes.apply(
+        m.ingress("shop/web", "a.test", "/cart"),
+        m.ingress("team/other", "a.test", "/cart/"),
+        m.ingress("shop/path", "a.test", "/card"),
+        m.ingress("shop/host", "b.test", "/cart"),
+        m.ingress("shop/class", "a.test", "/cart", ingressClassName="internal"),
+        m.ingress("shop/same", "c.test"),
+        m.ingress("shop/twin", "", rules=m.ingress("shop/same", "c.test")["spec"]["rules"]),
+    )
+    sync(kubernetes_cluster)
+    assert findings("ingress_clash") == {
+        "shop/web": "Requests for a.test/cart are also claimed by team/other. The controller may choose either.",
+        "team/other": "Requests for a.test/cart/ are also claimed by shop/web. The controller may choose either.",
+    }
+    assert "also claimed by team/other" in text_of(viewer, kubernetes_cluster.routes.get(name="shop/web"))
+    kubernetes.delete("ingresses", "team/other")
+    sync(kubernetes_cluster)
+    assert findings("ingress_clash") == {}
