@@ -85,7 +85,7 @@ _EFFECTS = {
     "deactivate": "Kubernetes places no new pods on a cordoned node. Running pods stay. Uncordoning undoes it.",
     "reactivate": "Kubernetes places pods on an uncordoned node again. It moves none back.",
     "drain": f"{_DRAINING} The drain can be cancelled halfway. The node stays cordoned until you uncordon it.",
-    "evacuate": f"{_DRAINING} A claim's volume follows its pod, and the other volumes then move.",
+    "evacuate": f"{_DRAINING} It waits until each claim's volume has followed its pod. The others then move.",
     "evacuate dead": "A node that is not ready cannot be drained. Its server can be stopped, and the volumes that were "
     "attached by hand then move. Only recovering it moves its pods and their volumes.",
     "mark_gone": "Kubernetes has no such thing.",
@@ -96,15 +96,21 @@ _MAINTENANCE = {
     "no contact": "{} is not ready",
     "if dead": "An eviction there would free nothing. Recover it, or cordon it.",
     "stays drained": " The node stays cordoned until it is uncordoned.",
-    "how placed": "Each pod is placed on one node, by its requests, tolerations, node selector and anti-affinity.",
-    "not checked": "Host ports, the limit of pods on a node, priorities, where a volume can attach, and nodes that an "
+    "how placed": "Each pod is placed on one node, by its requests, tolerations, node selector and anti-affinity, and "
+    "by which nodes can reach its volumes.",
+    "not checked": "Host ports, the limits of pods and of volumes on a node, priorities, and nodes that an "
     "autoscaler might add are not checked.",
 }
 
 OWN_WORDING = {
-    "action": {"deactivate": "Cordon", "reactivate": "Uncordon"},
+    "action": {"deactivate": "Cordon", "reactivate": "Uncordon", "kill": "Evict"},
+    "doing": {"deactivate": "Cordoning {}", "reactivate": "Uncordoning {}", "kill": "Evicting {}"},
     "effect": _EFFECTS,
     "maintenance": _MAINTENANCE,
+    "rollout": {
+        "limits": "The minimums and budgets",
+        "room": "Room for the pods is checked now for the fullest nodes, and for every node just before its turn.",
+    },
     "finding title": _FINDING_TITLES,
     "finding explanation": _FINDING_EXPLANATIONS,
     "agent state": _AGENT_STATES,

@@ -12,7 +12,7 @@ from console.errors import Forbidden
 from console.models.apps import App
 from console.models.base import Tracked
 from console.models.clouds import Server, Volume
-from console.models.clusters import Cluster
+from console.models.clusters import Cluster, words_of
 from console.models.mounts import Mount
 from console.models.nodes import Node
 from console.models.operations import UNFINISHED, Operation
@@ -55,8 +55,12 @@ class Lookups(SourceNames):
         return {host.server_id: host for host in self._hosts}
 
     @cached_property
+    def clusters(self) -> list[Cluster]:
+        return list(Cluster.objects.only("cloud", "endpoint", "kubernetes_url"))
+
+    @cached_property
     def clouds_by_cluster(self) -> dict[int, int | None]:
-        return dict(Cluster.objects.values_list("pk", "cloud"))
+        return {cluster.pk: cluster.cloud_id for cluster in self.clusters}
 
     @cached_property
     def apps_by_volume(self) -> dict[int | None, list[tuple[int, str]]]:
@@ -206,8 +210,11 @@ def may_do(actor: Actor, action: str, *rows: Tracked, lookups: Lookups | None = 
 def why_refused(actor: Actor, action: str, *rows: Tracked, lookups: Lookups | None = None) -> str:
     """What `require_right` would say, or blank if the actor may."""
     lookups = lookups or Lookups()
-    doing = _ACTIONS[action][0].format(_named(rows))
-    return explain_refusal(actor, Role.OPERATOR, doing, _needs(actor, action, rows, lookups), lookups)
+    needs, doing = _needs(actor, action, rows, lookups), _ACTIONS[action][0]
+    # Only a refusal to an operator of other places names the action, so only that costs a query.
+    if rows and role_allows(actor.role, Role.OPERATOR) and not all(holds(actor, Role.OPERATOR, each) for each in needs):
+        doing = words_of(needs[0].cluster_id, lookups.clusters).own("doing", action, doing)
+    return explain_refusal(actor, Role.OPERATOR, doing.format(_named(rows)), needs, lookups)
 
 
 def require_right(actor: Actor, action: str, *rows: Tracked) -> None:

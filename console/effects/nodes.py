@@ -4,13 +4,13 @@ from collections import defaultdict
 
 from console.effects.base import Effect, listed
 from console.effects.members import effects_on_members
+from console.maintenance.node_preview import preview_nodes
 from console.models.clusters import Cluster
 from console.models.node_settings import NODE_SETTINGS
 from console.models.nodes import Node
 from console.nodes.addresses import look_ahead
 from console.nodes.node_plan import NodePlan
 from console.nodes.planning import work_out
-from console.nodes.preview import preview_nodes
 
 
 def effects_on_nodes(stored: Cluster, wanted: Cluster) -> list[Effect]:

@@ -14,7 +14,10 @@ def of_rollout(found: Preview, at_once: int, accept_data_loss: bool = False) -> 
         pace = f"{min(zone.at_once, at_once)} at once" if zone.at_once else "none can be spared yet"
         limit = f", for the sake of {some_of([*map(str, zone.limited_by)])}" * (zone.at_once < at_once)
         summary = f"{f'Zone {zone.name}' if zone.name else 'No zone'}: {counted(len(zone.nodes), 'node')}, {pace}"
-        said.append(_fact(f"{summary}{limit if zone.limited_by else ''}.", [node.name for node in zone.nodes]))
+        if not zone.limited_by:
+            limit = ", since one node must stay open" * (zone.keeps_one_open and zone.at_once < at_once)
+        said.append(_fact(f"{summary}{limit}.", [node.name for node in zone.nodes]))
+    said += [_fact(found.of_room)] * bool(found.of_room)
     if found.refusal:
         said.append(Effect("other", "refusal", f"It cannot start now. {found.refusal}"))
     losing = (

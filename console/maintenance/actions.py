@@ -51,9 +51,23 @@ def agents_of(node: Node) -> list[Agent]:
 
 def is_dead(node: Node) -> bool:
     """Whether none of the node's agents is in contact, so that nothing can say whether its tasks have ended."""
-    in_contact = any(agent.state in CONNECTED for agent in agents_of(node))
-    # A node that we may not read is unknown, and may be at work.
-    return not in_contact and "nodes" not in node.cluster.unread_kinds
+    return not (_is_in_contact(node) or why_unknown(node))
+
+
+def why_unknown(node: Node) -> str:
+    """Why a node with no agent in contact may be at work all the same, or blank."""
+    cluster = node.cluster
+    if not cluster.has_scheduler or _is_in_contact(node):
+        return ""
+    if "nodes" in cluster.unread_kinds:
+        return f"Moorage cannot read the nodes of {cluster}, so it is not known what runs on {node}."
+    if cluster.last_success is None and not agents_of(node):
+        return f"{cluster} has never been synced, so it is not known what runs on {node}."
+    return ""
+
+
+def _is_in_contact(node: Node) -> bool:
+    return any(agent.state in CONNECTED for agent in agents_of(node))
 
 
 def require_valid(action: str, nodes: Sequence[Node]) -> None:
@@ -68,6 +82,8 @@ def obstacle(action: str, node: Node) -> str:
     steps, words = scheduler_of(node.cluster).nodes, node.cluster.words
     if action in steps.lacks:
         return steps.lacks[action]
+    if why := why_unknown(node):
+        return why
     if action == Kind.EVACUATE and node.match_doubt:
         return f"{node} may not be the server {node.server}. {node.match_doubt} Have an admin pin the right one."
     if action == Kind.EVACUATE:

@@ -68,6 +68,8 @@ class _Need(NamedTuple):
     gpus: float
     tied: bool
     """To its host, by local data."""
+    rules: tuple[PlacementRule, ...]
+    """Besides those of its app."""
 
 
 @dataclass
@@ -114,9 +116,8 @@ def pack(
         capacity.count_awaited(rooms),
     )
     roomy: dict[object, list[_Host]] = defaultdict(hosts.copy)
-    # Those with the fewest choices first, and then the largest.
-    for need in sorted(needs, key=lambda need: (need.ours, need.app not in rules, -need.size.mem, -need.size.cpus)):
-        own = rules.get(need.app, [])
+    for need in sorted(needs, key=lambda need: _order(need, need.app in rules)):
+        own = [*rules.get(need.app, []), *need.rules]
         usable = [rule for rule in own if rule.is_understood]
         candidates = roomy[need.role, need.size, need.disk, need.gpus]
         left = needs[need][0 if need.tied else _place(need, len(needs[need]), usable, candidates) :]
@@ -130,6 +131,11 @@ def pack(
     found.unplaced.sort(key=lambda each: each.app)
     found.unchecked = sorted(set(found.unchecked))
     return found
+
+
+def _order(need: _Need, has_rules: bool) -> tuple[float, ...]:
+    """Those with the fewest choices first, and then the largest."""
+    return need.ours, not need.rules, not has_rules, -need.size.mem, -need.size.cpus
 
 
 def _hosts(cluster: Cluster, rooms: list[AgentCapacity]) -> tuple[list[_Host], dict[int | None, Fields]]:
@@ -164,12 +170,13 @@ def _needs(cluster: Cluster, chosen: set[int], emptied: set[int], tied: set[AppK
     for task in tasks.values_list(*columns, "state", "cpus", "mem", "disk", "gpus", named=True):
         if task.node_id in chosen or task.state in LIVE_STATES:
             instances[task.framework_id, task.agent_id, task.executor_id if task.pod_labels else task.pk].append(task)
-    needs = defaultdict(list)
+    needs, rules = defaultdict(list), scheduler_of(cluster).nodes.task_rules(cluster, emptied)
     for own in instances.values():
         first, app = own[0], (own[0].framework_id, own[0].app)
         cpus, mem, disk, gpus = map(sum, zip(*(task[-4:] for task in own), strict=True))
         is_tied = app in tied or (*app, first.agent_id) in with_data
-        need = _Need(first.node_id in chosen, app, first.role or ANY_ROLE, Amount(cpus, mem), disk, gpus, is_tied)
+        role, size = first.role or ANY_ROLE, Amount(cpus, mem)
+        need = _Need(first.node_id in chosen, app, role, size, disk, gpus, is_tied, rules.get(first.pk, ()))
         needs[need].append([task.task_id for task in own])
     return needs
 

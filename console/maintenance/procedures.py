@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from console.history import changes
 from console.maintenance.bringing_back import bring_back
-from console.maintenance.protection import PARAM, drain_terms, guard
+from console.maintenance.protection import PARAM, drain_terms, guard, why_barred
 from console.maintenance.rehearsal import rehearse_moves
 from console.mirror import schedule
 from console.models.nodes import Node
@@ -153,10 +153,12 @@ def reboot(turn: Turn) -> str:
 
 
 def _guard_server(turn: Turn, step: Step, drains_first: bool = False) -> None:
-    if PARAM not in turn.params:
-        return
     node = Node.objects.filter(server=turn.operation.source_id, gone_at=None).select_related("cluster").first()
     node = node if node and node.cluster.has_scheduler else None
+    if PARAM not in turn.params:
+        if node and scheduler_of(node.cluster).nodes.evicts and (why := why_barred(turn.operation, node)):
+            raise Failed(f"Things have changed since this was asked for, so the request was not sent. {why}")
+        return
     if node and node.pk != turn.operation.node_id:
         raise Failed(f"The server has been matched to the node {node} since this was asked for. Ask again.")
     if node and not drains_first and (steps := scheduler_of(node.cluster).nodes).evicts:

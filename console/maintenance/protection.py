@@ -113,7 +113,7 @@ def judge(
         verdict.barred += dict.fromkeys(steps.barred(cluster, pks, draining=draining, leaving=leaving).values())
         verdict.losses += [
             replace(loss, accepted=loss.app.pk in consent.floors and loss.after >= consent.floors[loss.app.pk])
-            for loss in _without_room(cluster, pks, leaving, budgets.losses(pks, leaving))
+            for loss in without_room(cluster, pks, leaving, budgets.losses(pks, leaving))
         ]
         if doubt := _doubt(cluster):
             verdict.doubts[cluster.pk] = doubt
@@ -126,13 +126,16 @@ def judge(
     return verdict
 
 
-def _without_room(cluster: Cluster, node_pks: list[int], leaving: set[int], losses: list[Loss]) -> list[Loss]:
+def without_room(cluster: Cluster, node_pks: list[int], leaving: set[int], losses: list[Loss]) -> list[Loss]:
     """A drain that waits for replacements spares an app only as far as they have somewhere to go."""
     if not any(loss.later for loss in losses):
         return losses
     homeless = Counter(each.app for each in pack(cluster, node_pks, leaving).unplaced for _ in each.task_ids)
     more = [min(max(homeless[loss.app.name] - loss.ending, 0), loss.later) for loss in losses]
-    return [replace(loss, ending=loss.ending + n, later=loss.later - n) for loss, n in zip(losses, more, strict=True)]
+    return [
+        replace(loss, ending=loss.ending + n, later=loss.later - n, homeless=homeless[loss.app.name]) if n else loss
+        for loss, n in zip(losses, more, strict=True)
+    ]
 
 
 def with_no_minimums(consent: Consent, nodes: Sequence[Node]) -> Consent:
@@ -177,6 +180,7 @@ def drain_terms(turn: Turn, last_look: Guard, skip_if_dead: bool = False) -> Dra
         last_look,
         skip_if_dead=skip_if_dead,
         floors=consent.floors,
+        await_volumes=turn.operation.kind != Kind.DRAIN,
         may_lose=lambda task: consent_number(task) in consent.volumes,
     )
 
@@ -210,11 +214,19 @@ def guard(turn: Turn, step: Step, drains_first: bool = False) -> None:
         raise Failed(f"Things have changed since this was asked for, so the request was not sent. {harm}")
 
 
+def why_barred(operation: Operation, node: Node) -> str:
+    """For a stop or a reboot that protects no app: the scheduler's own rules hold for as long as they are known."""
+    verdict = judge(operation.kind, [node], [node], Consent(), [operation.pk])
+    return "" if verdict.doubts else " ".join(verdict.barred)
+
+
 def _doubt(cluster: Cluster) -> str:
     if cluster.stale:
         return f"The data of {cluster} is stale. {sentence(cluster.last_error or 'it has not been synced lately')}"
     if cluster.recovering:
         return f"{cluster} has a new leader, which has not heard from all its agents yet."
+    if unread := [kind for kind in ("nodes", "pods") if kind in cluster.unread_kinds]:
+        return f"Moorage cannot read the {some_of(unread)} of {cluster}."
     if cluster.marathon_stale:
         why = sentence(cluster.marathon_error) if cluster.marathon_error else ""
         return f"{cluster} has no fresh answer from its Marathon. {why}".strip()

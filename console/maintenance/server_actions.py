@@ -54,7 +54,7 @@ def why_not_drain(server: Server, node: Node | None) -> str:
         return f"{node} may not be the server {server}. {node.match_doubt} Have an admin pin the right one."
     if actions.is_dead(node):
         return f"{actions.no_contact(node.cluster, node)}, so it cannot be drained."
-    return ""
+    return actions.why_unknown(node)
 
 
 def ask(
@@ -133,9 +133,8 @@ def _draft(action: str, server: Server, node: Node | None, hard: bool, drain_fir
 
 
 def _require_unbarred(operation: Operation, node: Node) -> None:
-    verdict = protection.judge(operation.kind, [node], [node], protection.Consent(), [operation.pk])
-    if verdict.barred and not verdict.doubts:
-        raise Conflict(" ".join([*verdict.barred, "Nothing was begun."]))
+    if why := protection.why_barred(operation, node):
+        raise Conflict(f"{why} Nothing was begun.")
 
 
 def _require_spared(

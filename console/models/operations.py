@@ -13,6 +13,7 @@ from console.models.clouds import Cloud, Server, Volume
 from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.models.snapshots import Snapshot
+from console.vocabulary import Vocabulary
 
 UNFINISHED = ("queued", "running", "needs_attention")
 AWAITING_APPS = "well"
@@ -148,6 +149,10 @@ class Operation(Tracked):
 
     def get_kind_display(self) -> str:
         return self.kind.replace("_", " ").capitalize()
+
+    def verb(self, words: Vocabulary) -> str:
+        """Its kind, as the audit log and reports name it."""
+        return words.own("action", self.kind, self.get_kind_display()).lower()
 
     @property
     def finished(self) -> bool:

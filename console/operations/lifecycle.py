@@ -21,7 +21,7 @@ from console.operations.registry import all_procedures
 from console.operations.timing import TIMING
 from console.queue import broker
 from console.rights import Actor, require
-from console.vocabulary import VOCABULARIES
+from console.vocabulary import USUAL_WORDS
 from providers.text import clean
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,8 @@ def join_or_store(actor: Actor, draft: Operation, key: str = "", wait_for_turn: 
     _log_on_commit(draft, f"was asked for by {actor.name}")
     detail = ". ".join(filter(None, [f"Operation {draft.pk}: {draft}", draft.reason]))
     subject = draft.volume or draft.snapshot or draft.node or draft.app or draft.source or draft
-    audit.record(actor, draft.get_kind_display().lower(), subject, detail, values=_asked_values(draft), within=draft)
+    verb = draft.verb(draft.cluster.words if draft.cluster else USUAL_WORDS)
+    audit.record(actor, verb, subject, detail, values=_asked_values(draft), within=draft)
     if not wait_for_turn:
         broker.wake(JOB, draft.pk)
     return draft
@@ -173,7 +174,7 @@ def _stop_waiting(actor: Actor, operation: Operation, note: str) -> None:
     if operation.kind == Operation.Kind.RECOVER:
         said[1:] = [step.note for step in waits[:-1]] + [f"At the last look: {waits[-1].note}"]
     elif state == State.FAILED:
-        words = operation.cluster.words if operation.cluster else VOCABULARIES["none"]
+        words = operation.cluster.words if operation.cluster else USUAL_WORDS
         said.append(words.say("It counts as failed only because the result was not seen: Marathon carries on."))
         if not operation.cluster or operation.cluster.marathon_urls:
             definition = operation.app.definition() if operation.app else None

@@ -238,7 +238,8 @@ def _why_held(node: Node, volumes: list[HeldVolume]) -> str:
     if held is None:
         return ""
     other = held.operation
-    return f"{held} is held by operation {other.pk} ({other}, by {other.requested_by}). Let that end, or resolve it."
+    way = "Cancel that first." if other.acted_at and other.cancellable else "Let that end, or resolve it."
+    return f"{held} is held by operation {other.pk} ({other}, by {other.requested_by}). {way}"
 
 
 def _why_not_dead(node: Node, agents: list[Agent]) -> str:

@@ -1,6 +1,7 @@
 """Puts an audit entry into a sentence. Entries never expire, so no action is ever taken off this list."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from console.history.audit import SYSTEM
@@ -98,6 +99,8 @@ DEEDS = {
     "forget credentials": "had the console forget the credentials that it cannot decrypt",
     "release after restore": "let the restored console act outside again",
 }
+# The requests that a vocabulary has its own word for, by that word.
+_OWN_REQUESTS = {"cordon": "cordon {it}", "uncordon": "uncordon {it}", "evict": "evict a pod of {it}"}
 # An operation is only asked for here: its own events say how it ended.
 REQUESTS = {
     "attach": "attach {it}",
@@ -123,6 +126,7 @@ REQUESTS = {
     "reboot": "reboot the server of {it}",
     "rollout": "start a rollout",
     "rollout node": "take {it} through a rollout",
+    **_OWN_REQUESTS,
 }
 EDITS = ("edit cluster", "edit cloud", "edit balancer", "edit channel", "edit routing", "change node settings")
 """The actions whose event says more than their own detail does: the values before and after."""
@@ -133,6 +137,12 @@ class Deed(NamedTuple):
     sentence: Sentence
     detail: str
     operation: int | None = None
+
+
+def actions_in(vocabularies: Collection[Vocabulary]) -> set[str]:
+    """Every action that an entry can have, where the clusters use these words."""
+    usual = {*DEEDS, *REQUESTS} - set(_OWN_REQUESTS)
+    return {words.own("action", action, action).lower() for words in vocabularies or [USUAL_WORDS] for action in usual}
 
 
 def tell_action(entry: AuditEntry, person: str, *, own: bool = False, words: Vocabulary = USUAL_WORDS) -> Deed:

@@ -18,7 +18,7 @@ from console.models.rollouts import Rollout, RolloutNode
 from console.operations import lifecycle
 from console.operations.turns import Turn
 from console.rollouts import members
-from console.rollouts.conditions import Hindrance, app_hindrance, changing_apps, held_nodes, obstacle
+from console.rollouts.conditions import Hindrance, app_hindrance, changing_apps, held_nodes, obstacle, open_nodes
 from console.schedulers.nodes import CONNECTED
 from console.schedulers.registry import scheduler_of
 from console.workloads.budgets import Budgets
@@ -102,11 +102,7 @@ class _Judge:
         self._accepted = set(rollout.accepted.values_list("pk", flat=True))
         self._changing = changing_apps(rollout.cluster)
         self.leaving = budgets.leaving_nodes()
-        self._open: set[int] = set()
-        if scheduler_of(rollout.cluster).nodes.evicts:
-            self._open.update(
-                self._cluster.nodes.filter(agent_state="active", gone_at=None).values_list("pk", flat=True)
-            )
+        self._open = open_nodes(rollout.cluster)
 
     def hindrance(self, member: RolloutNode) -> Hindrance | None:
         node = member.node

@@ -14,6 +14,7 @@ from console.operations import lifecycle
 from console.rollouts.hooks import has_hook
 from console.schedulers.nodes import CONNECTED
 from console.schedulers.registry import scheduler_of
+from console.words import some_of
 from console.workloads.budgets import Loss
 
 
@@ -38,6 +39,8 @@ def stale_source(cluster: Cluster, action: str) -> str:
     for source in sources_of(cluster, action):
         if source.stale:
             return f"What Moorage knows of {source} is out of date. {source.last_error}".strip()
+    if unread := [kind for kind in ("nodes", "pods") if kind in cluster.unread_kinds]:
+        return f"Moorage cannot read the {some_of(unread)} of {cluster}."
     if cluster.marathon_stale:
         return f"What Moorage knows of the Marathon of {cluster} is out of date. {cluster.marathon_error}".strip()
     return ""
@@ -75,6 +78,13 @@ def held_nodes(rollout: Rollout, node_pks: Collection[int]) -> dict[int, Hindran
             hindrance = Hindrance(risk.warning, True, "Accept the loss of that data, when you resume the rollout.")
             found |= {task.node_id or 0: hindrance for task in risk.tasks}
     return found | {pk: Hindrance(why, True) for pk, why in steps.barred(rollout.cluster, node_pks).items()}
+
+
+def open_nodes(cluster: Cluster) -> set[int]:
+    """Where drains wait for replacements: the nodes that take new tasks, of which a rollout leaves one open."""
+    if not scheduler_of(cluster).nodes.evicts:
+        return set()
+    return set(cluster.nodes.filter(agent_state="active", gone_at=None).values_list("pk", flat=True))
 
 
 def changing_apps(cluster: Cluster) -> set[int]:

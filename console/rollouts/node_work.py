@@ -7,6 +7,7 @@ from functools import cached_property
 from django.utils import timezone
 
 from console.maintenance.actions import no_contact
+from console.maintenance.protection import without_room
 from console.mirror import schedule
 from console.models.apps import App
 from console.models.nodes import Node
@@ -14,7 +15,7 @@ from console.models.operations import Operation, Step
 from console.models.rollouts import Rollout, RolloutNode
 from console.models.routes import Route
 from console.operations import lifecycle
-from console.operations.turns import Failed, RemoteChange, Turn, Wait, Withdrawn
+from console.operations.turns import Failed, RemoteChange, Turn, Underway, Wait, Withdrawn, since
 from console.operations.watching import cluster_of, require_recent
 from console.rollouts.balancer_steps import JoinBalancers, LeaveBalancers
 from console.rollouts.conditions import app_hindrance, changing_apps, held_nodes, stale_source, unrest
@@ -24,7 +25,7 @@ from console.rollouts.return_steps import AwaitApps, AwaitReady, PutBack, node_o
 from console.schedulers.nodes import CONNECTED, DEACTIVATE, DRAIN, DrainTerms
 from console.schedulers.registry import scheduler_of
 from console.servers.power import RebootServer
-from console.workloads.budgets import Loss
+from console.workloads.budgets import ENDS_TASKS, Loss
 from console.workloads.derivation import refresh_apps
 
 
@@ -121,6 +122,7 @@ class _Work:
             floors=self._floors,
             may_lose=lambda task: task.app in self.rollout.may_lose_data,
             settled_since=self.rollout.created_at,
+            await_volumes=self.rollout.action != Rollout.Action.DRAIN,
             go_on=self._require_running,
         )
 
@@ -138,6 +140,7 @@ class _Work:
     def look_before(self, step: Step) -> str:
         """Store the `Baseline` in the step, once the node's apps are known to spare it."""
         losses = [] if self.member.action_done else self._require_spared(step)
+        self._require_room(step, losses)
         agents = [self.steps.look(self.turn, agent_id) for agent_id in self.turn.params["agents"]]
         if any(agent is None or agent.state not in CONNECTED for agent in agents):
             raise Failed(f"{no_contact(self.cluster, self.member)}, which was left alone.")
@@ -205,6 +208,21 @@ class _Work:
             raise _NotNow(hindrance.why)
         return losses
 
+    def _require_room(self, step: Step, losses: list[Loss]) -> None:
+        """A drain that waits for replacements would stall, with the node cordoned, if they have nowhere to go."""
+        if not any(loss.later and not loss.accepted for loss in losses):
+            return
+        others = lifecycle.unfinished().filter(cluster=self.cluster, kind__in=ENDS_TASKS).exclude(node=None)
+        # Those that have not passed this check are left out, or two would wait for each other.
+        out = {each.node_id or 0 for each in others if each.acted_at or Progress(each.steps).baseline}
+        crowded = without_room(self.cluster, [node_of(self.turn).pk], out, losses)
+        if why := " ".join([str(loss) for loss in crowded if loss.forbids][:3]):
+            advice = "Make room, or accept that downtime."
+            if out:
+                step.unattended = since(step.started_at)  # so that it does not use up its patience for syncs
+                raise Underway(f"{why} Waiting for the nodes that are out of service.", advice)
+            raise Failed(f"{why} The node was left alone. {advice}")
+
     def _before_drain(self, step: Step) -> None:
         try:
             self._require_spared(step)
@@ -231,6 +249,8 @@ class _Work:
 
 class _Check(RemoteChange):
     key, label = CHECK, "Check that its apps can spare it"
+    # It may wait for room through the whole turn of another node.
+    deadline_factor = 12
 
     def __init__(self, work: _Work) -> None:
         self._work = work

@@ -1,9 +1,16 @@
 """The part that reads a scheduler, in step 2 and 3 of a sync."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from console.mirror.run import Run
 from console.models.clusters import Cluster
+from console.nodes.node_plan import NodePlan
+
+Look = Callable[[NodePlan], None]
+"""For a preview: lays the agents that the scheduler lists at this moment over a plan, and stores nothing."""
+NEWEST = 2**63
+"""Stands for the row of an agent that a `Look` adds."""
 
 
 class Mirror(Protocol):

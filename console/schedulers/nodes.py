@@ -48,6 +48,8 @@ class DrainTerms:
     may_lose: Callable[[Task], bool] = lambda task: False
     """Whether somebody has accepted the loss of this task's data."""
     settled_since: datetime | None = None
+    await_volumes: bool = False
+    """Whether it ends only once the driver has detached the tasks' volumes, which a host that is off would keep."""
     go_on: Callable[[], None] = lambda: None
     """Called before each round of evictions. It raises to stop the drain."""
 
@@ -153,3 +155,6 @@ class NodeSteps(Protocol):
     def placement_rules(
         self, cluster: Cluster, apps: Collection[AppKey], peers: Peers
     ) -> Mapping[AppKey, Sequence[PlacementRule]]: ...
+
+    def task_rules(self, cluster: Cluster, node_pks: Collection[int]) -> Mapping[int, tuple[PlacementRule, ...]]:
+        """By the row of a task on these nodes: what binds its replacement, besides the rules of its app."""

@@ -6,7 +6,7 @@ from console.schedulers.apps import AppSteps
 from console.schedulers.fencing import Fencing
 from console.schedulers.follow import Follow
 from console.schedulers.logs import Logs
-from console.schedulers.mirror import Mirror
+from console.schedulers.mirror import Look, Mirror
 from console.schedulers.nodes import NodeSteps
 from console.schedulers.probe import Prober
 
@@ -15,6 +15,7 @@ from console.schedulers.probe import Prober
 class Scheduler:
     name: str
     mirror: Mirror
+    look: Look | None
     follow: Follow | None
     probe: Prober
     apps: AppSteps

@@ -20,6 +20,7 @@ SCHEDULERS = {
     "mesos": Scheduler(
         name="mesos",
         mirror=mesos_mirror.mirror,
+        look=mesos_mirror.look,
         follow=mesos_mirror.FOLLOW,
         probe=MasterProber(),
         apps=MarathonApps(),
@@ -30,6 +31,7 @@ SCHEDULERS = {
     "kubernetes": Scheduler(
         name="kubernetes",
         mirror=kubernetes_mirror.mirror,
+        look=kubernetes_mirror.look,
         follow=kubernetes_mirror.FOLLOW,
         probe=ApiServerProber(),
         apps=KubernetesApps(),
@@ -40,6 +42,7 @@ SCHEDULERS = {
     "none": Scheduler(
         name="none",
         mirror=mesos_mirror.mirror,
+        look=None,
         follow=None,
         probe=NothingToProbe(),
         apps=MarathonApps(),

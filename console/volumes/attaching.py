@@ -113,6 +113,7 @@ class Attach(_ThroughNova):
         look = self.look(self.server_id)
         if look.attached:
             return f"Already attached to {self._where(look)}."
+        self.require_by_hand("attach")
         if _is_taken(look):
             raise Failed(f"The volume is attached to {_other_holders(look)}. Detach or move it instead.")
         _require_settled(look)
@@ -165,6 +166,7 @@ class Detach(_ThroughNova):
             if look.others and not (shared or any(each.server_id == self.bound_for != "" for each in look.others)):
                 raise Failed(f"The volume is attached to {_other_holders(look)}, not to {look.view.name}.")
             return "Already detached."
+        self.require_by_hand("move" if self.bound_for else "detach")
         _require_settled(look)
         server, device = look.server, look.view.nova_device or look.view.cinder_device or ""
         assert server is not None

@@ -15,7 +15,7 @@ from console.models.operations import Step
 from console.models.snapshots import Snapshot
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, NotSent, RemoteChange, Turn, Wait, since
-from console.volumes import quotas, refusals
+from console.volumes import managed, quotas, refusals
 from console.volumes.diagnosis import ServerView, Views, diagnose, read_server, view_of
 from console.words import sentence
 from providers.openstack import records
@@ -115,6 +115,11 @@ class CloudChange(RemoteChange):
         if volume := self.read_volume(self.turn.params["volume_id"]):
             return volume
         raise Failed("The volume no longer exists.")
+
+    def require_by_hand(self, action: str) -> None:
+        """A PersistentVolume may have been made for the volume since the operation was asked for."""
+        if reason := managed.why_not_by_hand(self.location().volume, action):
+            raise Failed(reason)
 
     def refresh_quotas(self) -> None:
         """Read the quotas again, so that the next request is not judged by what was so before this one."""

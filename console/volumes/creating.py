@@ -170,6 +170,7 @@ class Delete(ThroughCinder):
             return "It was already deleted."
         if (volume.name or volume.volume_id) != self.turn.params["confirmed_name"]:
             raise Failed(f"The volume is now named {volume.name or volume.volume_id}. Confirm with that name.")
+        self.require_by_hand("delete")
         location = self.location()
         if location.volume.protected:
             raise Failed(previews.PROTECTED)

@@ -50,7 +50,9 @@ def move(turn: Turn) -> str:
         try:
             return _attach(turn)
         except Failed as failure:
-            if not turn.stored_step("detach").sent_at:
+            # One that has become a PersistentVolume meanwhile is left free for its driver.
+            managed = Volume.objects.filter(pk=turn.operation.volume_id or 0).exclude(persistent_volume="")
+            if not turn.stored_step("detach").sent_at or (managed.exists() and not turn.has_begun("put_back")):
                 raise
             raise Failed(f"{failure} {_put_back(turn, source)}") from None
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
@@ -50,6 +51,8 @@ class Loss:
     """Whether a person has accepted its downtime."""
     later: int = 0
     """Further ones on these nodes, which a drain ends only as replacements become available."""
+    homeless: int = 0
+    """How many replacements would find no room, if that adds to `ending`."""
 
     @property
     def after(self) -> int:
@@ -72,11 +75,20 @@ class Loss:
         notes = [f"{self.leaving:,} already being ended"] * bool(self.leaving)
         notes += [f"{self.unsettled:,} too new to count"] * bool(self.unsettled)
         notes += [f"{self.later:,} more go only as replacements become available"] * bool(self.later)
+        notes += [f"{self.homeless:,} would fit on no other node"] * bool(self.homeless)
         return (
             f"{self.app} would go from {self.before:,} to {self.after:,} available"
             + (f" ({', '.join(notes)})" if notes else "")
             + (f", below its minimum of {self.app.minimum:,}." if self.below_minimum else ".")
         )
+
+
+class Allowance(NamedTuple):
+    """A scheduler's own limit on how many instances may end now, which no consent lifts."""
+
+    app: App
+    spare: int
+    by_node: _ByNode
 
 
 class Budgets:
@@ -159,6 +171,9 @@ class Budgets:
                 )
             )
         return sorted(map(self.paced, found), key=lambda loss: (not loss.below_minimum, loss.app.name, loss.app.pk))
+
+    def allowances(self) -> list[Allowance]:
+        return []
 
     def paced(self, loss: Loss) -> Loss:
         """The same loss, given how many of its instances the scheduler ends at once. Here, that is all."""

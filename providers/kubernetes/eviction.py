@@ -10,8 +10,10 @@ from providers.kubernetes.errors import Conflict, Missing, Throttled, Uncertain
 
 @dataclass(frozen=True)
 class Answer:
-    verdict: Literal["accepted", "gone", "later", "never"]
-    """`accepted`: wait until the uid has gone. `gone`: no pod has that name and uid.
+    verdict: Literal["accepted", "gone", "replaced", "later", "never"]
+    """`accepted`: wait until the uid has gone. `gone`: no pod has that name.
+
+    `replaced`: another pod has it. That one stays, but its budget counts it as evicted for up to two minutes.
 
     `later`: a budget has none to spare, or the server is busy. `never`: several budgets match, so retrying is useless.
     """
@@ -40,8 +42,8 @@ def evict(client: KubernetesClient, namespace: str, name: str, uid: str, timeout
             raise
         return Answer("gone")
     except Conflict as error:
-        # The same status tells of a race for the budget's own object.
-        return Answer("gone") if "uid" in error.message.lower() else Answer("later", str(error))
+        # The same status tells of a race for the budget's own object, whose name may hold any word.
+        return Answer("replaced") if "UID in" in error.message else Answer("later", str(error))
     except Throttled as error:
         return Answer("later", ". ".join(cause.message for cause in error.causes if cause.message) or str(error))
     except Uncertain as error:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from providers.kubernetes.pod_status import requests_of
-from providers.kubernetes.pod_wire import Pod, PodSpec
+from providers.kubernetes.pod_wire import Container, Pod, PodSpec
 from providers.kubernetes.selectors import NODE_NAME, NodeSelector, Requirement, Selector, equalities, matches
 from providers.kubernetes.wire import Meta, Wire
 
@@ -56,7 +56,17 @@ class _Spread(Wire, frozen=True):
     when_unsatisfiable: str = ""
 
 
+class _Port(Wire, frozen=True):
+    host_port: int = 0
+
+
+class _Container(Container, frozen=True):
+    ports: tuple[_Port, ...] | None = None
+
+
 class TemplateSpec(PodSpec, frozen=True):
+    containers: tuple[_Container, ...] | None = None
+    host_network: bool = False
     node_selector: dict[str, str] | None = None
     affinity: _Affinity = _Affinity()
     tolerations: tuple[_Toleration, ...] | None = None
@@ -82,6 +92,7 @@ def placement_of(spec: TemplateSpec, labels: Mapping[str, str]) -> Placement:
     apart = [term for term in affinity.pod_anti_affinity.required or () if _is_about_itself(term, labels)]
     shunned = [term for term in affinity.pod_anti_affinity.required or () if term not in apart]
     spread = [each for each in spec.topology_spread_constraints or () if each.when_unsatisfiable == "DoNotSchedule"]
+    ports = [port for container in spec.containers or () for port in container.ports or ()]
     return Placement(
         node_terms=tuple(always + term for term in choices) or ((always,) if always else ()),
         tolerations=tuple((each.key, each.operator, each.value, each.effect) for each in spec.tolerations or ()),
@@ -90,6 +101,7 @@ def placement_of(spec: TemplateSpec, labels: Mapping[str, str]) -> Placement:
             *(f"pod affinity by {term.topology_key}" for term in affinity.pod_affinity.required or ()),
             *(f"pod anti-affinity by {term.topology_key}" for term in shunned),
             *(f"an even spread by {each.topology_key}" for each in spread),
+            *["the host ports"] * any(port.host_port or spec.host_network for port in ports),
         ),
     )
 

@@ -12,12 +12,12 @@ from console.kinds.mesos import CLUSTERS
 from console.kinds.nodes import NODES
 from console.maintenance import node_actions
 from console.maintenance.local_data import RETIRE, data_at_risk
+from console.maintenance.node_preview import preview_nodes
 from console.models.clusters import Cluster
 from console.models.node_settings import NODE_SETTINGS
 from console.models.tokens import TokenScope
 from console.models.users import Role
 from console.nodes import registration
-from console.nodes.preview import preview_nodes
 from console.rights import require
 
 

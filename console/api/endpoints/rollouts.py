@@ -84,7 +84,8 @@ class RolloutPlan(serializers.Serializer[Any]):
     obstacles = serializers.ListField(child=serializers.DictField(), help_text="id, name, obstacle")
     apps = serializers.ListField(
         child=serializers.DictField(),
-        help_text="Those that cannot spare some node: id, name, before, after, minimum, needs_consent, accepted",
+        help_text="Those that cannot spare some node: id, name, before, after, minimum, needs_consent, accepted, "
+        "and without_room if that many replacements would fit nowhere",
     )
     out_of_service = serializers.ListField(child=serializers.CharField(), help_text="These nodes will stay so.")
     local_data = serializers.ListField(child=serializers.CharField())
@@ -175,6 +176,7 @@ def plan(call: Call) -> dict[str, Any]:
                 "minimum": loss.app.minimum,
                 "needs_consent": loss.is_lasting,
                 "accepted": loss.accepted,
+                **({"without_room": loss.homeless} if loss.homeless else {}),
             }
             for loss in (*found.needs_consent, *found.short_now)
         ],

@@ -17,7 +17,7 @@ class Command(AppCommand):
             "No worker is needed. The exit status is 0 only on success."
         )
         actions = parser.add_subparsers(dest="action", required=True)
-        kill = actions.add_parser("kill", help="kill one task, or evict one pod within its disruption budget")
+        kill = actions.add_parser("kill", aliases=["evict"], help="kill one task, or evict one pod within its budget")
         kill.add_argument("task", metavar="TASK")
         self.add_shared_arguments(kill)
         self.add_consent(kill, "for a pod with no controller, or with an emptyDir")

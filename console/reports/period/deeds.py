@@ -41,7 +41,7 @@ def actions_in_period(scope: ReportScope, namesakes: Namesakes) -> list[ReportAc
     logged = timeline.actions_of(selection).filter(at__lt=scope.end).order_by("-pk")
     entries = logged.exclude(ABOUT_ACCESS | _ROUTINE | has_its_operation)[: MOST_ITEMS + 1]
     told = {each.pk for each in operations}
-    actions = [_of_operation(each, namesakes) for each in operations]
+    actions = [_of_operation(each, namesakes, scope.clusters) for each in operations]
     actions += [
         of_entry(each, namesakes, scope.clusters) for each in entries if tell_action(each, "").operation not in told
     ]
@@ -78,12 +78,12 @@ def _changed(name: str, values: list[Any] | None) -> str:
     return f"{name}: {' → '.join(shown) or 'changed'}"
 
 
-def _of_operation(operation: Any, namesakes: Namesakes) -> ReportAction:
+def _of_operation(operation: Any, namesakes: Namesakes, clusters: Iterable[Cluster]) -> ReportAction:
     person = namesakes.label(operation.requested_by, operation.created_at)
     return ReportAction(
         at=operation.created_at,
         by=person,
-        action=operation.get_kind_display().lower(),
+        action=operation.verb(words_of(operation.cluster_id, clusters)),
         text=f"{person} asked for “{operation.title}”.",
         subject=operation.title,
         where=operation.where or "",

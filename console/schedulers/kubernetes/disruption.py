@@ -17,7 +17,7 @@ from console.models.mesos import Task
 from console.routes.inputs import open_tasks
 from console.schedulers.nodes import CONNECTED, TasksAtRisk
 from console.words import counted, some_of
-from console.workloads.budgets import Budgets, Loss
+from console.workloads.budgets import Allowance, Budgets, Loss
 from console.workloads.disruption import covering
 
 _NEVER_BYPASSED = "Moorage never bypasses a budget"
@@ -56,9 +56,21 @@ class PodBudgets(Budgets):
         at_once = max(min(loss.ending, self.spare(loss), self._allowed.get(loss.app.name, loss.ending)), 1)
         return replace(loss, ending=at_once, later=loss.ending - at_once)
 
+    def allowances(self) -> list[Allowance]:
+        """One for each budget. One that spans apps goes by the name of the first."""
+        apps, found = {app.name: app for app in self._apps}, dict[DisruptionBudget, Allowance]()
+        for pod, (budget, *_) in self._covered:
+            if pod.healthy and pod.app in apps:
+                found.setdefault(budget, Allowance(apps[pod.app], budget.allowed, Counter())).by_node[pod.node_id] += 1
+        return list(found.values())
+
     @cached_property
     def _allowed(self) -> dict[str, int]:
-        return {pod.app: budgets[0].allowed for pod, budgets in covered(self.cluster, self._node_pks)}
+        return {pod.app: budgets[0].allowed for pod, budgets in self._covered}
+
+    @cached_property
+    def _covered(self) -> list[tuple[Any, list[DisruptionBudget]]]:
+        return covered(self.cluster, self._node_pks)
 
 
 def covered(cluster: Cluster, node_pks: Collection[int]) -> list[tuple[Any, list[DisruptionBudget]]]:

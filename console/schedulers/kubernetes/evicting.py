@@ -11,6 +11,7 @@ import msgspec
 from django.db.models import Q
 from django.utils import timezone
 
+from console.mirror import schedule
 from console.models.mesos import Task
 from console.models.operations import UNFINISHED, Operation, Step
 from console.operations.timing import TIMING
@@ -20,6 +21,7 @@ from console.routes.inputs import open_tasks
 from console.schedulers.kubernetes.app_calls import reading, sending
 from console.schedulers.kubernetes.cordoning import Cordon, require_node
 from console.schedulers.kubernetes.disruption import PodBudgets, barred_nodes, what_is_lost
+from console.schedulers.kubernetes.outlook import OF_THE_NODE, volumes_to_leave
 from console.schedulers.nodes import DEACTIVATE, DRAIN, DrainTerms
 from console.words import counted, lasting, sentence, some_of
 from console.workloads.budgets import ENDS_TASKS
@@ -43,6 +45,8 @@ class _Record(msgspec.Struct):
     """When a pod last left, or its eviction was accepted."""
     asked: set[str] = set()
     """The uids whose eviction may have been accepted. Other drains count them as gone before the mirror does."""
+    missed: dict[str, str] = {}
+    """The uids that had gone before their eviction, each with its name if another pod had that by then."""
     known: set[str] = set()
     owners: set[str] = set()
     """Those of the evicted pods. A pod of theirs that is not `known` is a replacement that came back."""
@@ -129,7 +133,7 @@ class _Evict:
     def __init__(self, turn: Turn, name: str, terms: DrainTerms, step: Step, stoppable: bool) -> None:
         self.turn, self.name, self.terms, self.step = turn, name, terms, step
         self.cluster, self.record = cluster_of(turn), next(iter(_records([step])), _Record(timezone.now()))
-        self.grace, self.began_at = 0, timezone.now()
+        self.grace, self.began_at, self.serving = 0, timezone.now(), set[str]()
         step.stoppable = stoppable
 
     def run(self) -> str:
@@ -148,7 +152,7 @@ class _Evict:
             self._remember()
         waited = since(self.record.moved_at)
         if waited > patience + self.grace:
-            raise Failed(f"No pod has left for {lasting(waited)}, so the drain gave up. {note}")
+            raise Failed(f"Nothing has left for {lasting(waited)}, so the drain gave up. {note}")
         raise WaitForSync(note, seconds=min(TIMING.poll(waited), _LONGEST_POLL))
 
     def _remember(self) -> None:
@@ -161,6 +165,7 @@ class _Evict:
             raise Failed(f"Somebody has uncordoned {self.name}, so the drain stopped. It is left uncordoned.")
         with reading(self.turn) as client:
             there = pods_to_evict(client, self.name)
+        self.serving = {pod.uid for pod in there if pod.ready and not pod.terminating}
         returned = [pod for pod in there if pod.owner in record.owners and pod.uid not in record.known]
         pods = [pod for pod in there if pod not in returned]
         record.known |= {pod.uid for pod in pods}
@@ -170,6 +175,8 @@ class _Evict:
         if pinned := [str(pod) for pod in returned if not pod.tolerates_cordon]:
             raise Failed(f"{some_of(pinned)} came back despite the cordon, as a pod does that names its node.")
         if not pods:
+            if self.terms.await_volumes:
+                self._await_volumes(returned)
             return self._summary(returned)
         staying = [pod for pod in pods if not pod.terminating]
         record.asked -= {pod.uid for pod in staying}
@@ -180,6 +187,20 @@ class _Evict:
         ending = [str(pod) for pod in pods if pod.terminating or pod.uid in record.asked]
         said = [f"Waiting for {some_of(ending, _TOLD)} to end."] if ending else []
         raise Wait(" ".join([f"{counted(len(pods), 'pod')} left.", *list(dict.fromkeys(held))[:_TOLD], *said]))
+
+    def _await_volumes(self, returned: Sequence[PodOnNode]) -> None:
+        """From the mirror, which can only be behind: nothing new comes to a cordoned node."""
+        node, uids = self.turn.operation.node, [pod.uid for pod in returned]
+        staying = open_tasks(self.cluster.pk).filter(Q(controller__in=OF_THE_NODE) | Q(uid__in=uids), node=node)
+        if node is None or not (held := volumes_to_leave(node, staying)[0]):
+            return
+        self.terms.go_on()
+        keep_watching(self.cluster, self.step)
+        if "volumeattachments" in self.cluster.unread_kinds and self.cluster.cloud:
+            schedule.request_sync(self.cluster.cloud)
+        complaints = [f"The driver says: {sentence(why)}" for why in held.values() if why]
+        names = some_of([*held], _TOLD)
+        raise Wait(" ".join([f"Its pods have gone. Waiting for the driver to detach {names}.", *complaints[:1]]))
 
     def _summary(self, returned: Sequence[PodOnNode]) -> str:
         count = len(self.record.asked)
@@ -220,10 +241,17 @@ class _Evict:
         if answer.verdict == "accepted":
             self.record.moved_at = timezone.now()
             return ""
+        if answer.verdict in ("gone", "replaced"):
+            self.record.missed[pod.uid] = str(pod) if answer.verdict == "replaced" else ""
         self.record.asked.discard(pod.uid)
         if answer.verdict == "never":
             raise Failed(f"Kubernetes will never evict {pod}: {answer.why}. Make one budget cover it.")
-        return f"Kubernetes will not evict {pod} yet: {answer.why}." if answer.verdict == "later" else ""
+        if answer.verdict != "later":
+            return ""
+        said = f"Kubernetes will not evict {pod} yet: {answer.why}."
+        if replaced := some_of([*filter(None, self.record.missed.values())], _TOLD):
+            return f"{said} A budget may count {replaced} for two minutes, which was replaced just as it was to go."
+        return said
 
     def _choose(self, pods: Sequence[PodOnNode], node_pk: int) -> tuple[list[PodOnNode], list[str]]:
         """Those whose apps keep their minimums. The API server sees to the budgets, but knows no other minimum."""
@@ -249,11 +277,14 @@ class _Evict:
         cluster, own = self.cluster, self.turn.operation.pk
         lately = Q(state__in=UNFINISHED) | Q(finished_at__gte=cluster.last_success or self.began_at)
         others = list(cluster.operations.filter(lately, kind__in=ENDS_TASKS).exclude(pk=own))
-        asked = self.record.asked.union(*(record.asked for each in others for record in _records(each.steps)))
+        records = [self.record, *(record for each in others for record in _records(each.steps))]
+        asked = {uid for record in records for uid in (*record.asked, *record.missed)}
         drains = [each.pk for each in others if each.kind in (Kind.DRAIN, Kind.EVACUATE, Kind.ROLLOUT_NODE)]
         budgets = PodBudgets(cluster, [node_pk], self.terms.settled_since, floors=self.terms.floors)
         losses = budgets.losses([node_pk], budgets.leaving_nodes([own, *drains]))
         lost = lost_hosts(cluster.pk)
-        doomed = open_tasks(cluster.pk).filter(app__in=[loss.app.name for loss in losses], uid__in=asked)
+        # The mirror may still count a pod of this node that has gone, or failed, for reasons of its own.
+        ended = Q(uid__in=asked) | (Q(node=node_pk) & ~Q(uid__in=self.serving))
+        doomed = open_tasks(cluster.pk).filter(ended, app__in=[loss.app.name for loss in losses])
         going = Counter(task.app for task in doomed if is_available(task, lost))
         return {loss.app.name: budgets.spare(loss) - going[loss.app.name] for loss in losses if budgets.floor(loss.app)}

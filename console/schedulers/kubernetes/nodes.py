@@ -28,6 +28,7 @@ class KubernetesNodes:
     tasks_at_risk = staticmethod(disruption.pods_at_risk)
     fields_of = staticmethod(placement.fields_of)
     placement_rules = staticmethod(placement.rules_of)
+    task_rules = staticmethod(placement.rules_of_volumes)
 
     def look(self, turn: Turn, agent_id: str) -> LiveAgent | None:
         with reading(turn) as client:

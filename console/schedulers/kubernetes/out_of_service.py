@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 
 from console.mirror.kubernetes import nodes
 from console.mirror.kubernetes.storing import store_changes
-from console.models.clouds import Attachment
 from console.models.clusters import Cluster
 from console.models.kubernetes_objects import PersistentVolume, VolumeAttachment
 from console.models.mesos import Agent
@@ -18,7 +17,7 @@ from console.operations.watching import cluster_of
 from console.routes.inputs import open_tasks
 from console.schedulers.fencing import Destination, LeftAlone, Remains
 from console.schedulers.kubernetes.app_calls import client_of
-from console.schedulers.kubernetes.outlook import OF_THE_NODE, attachments_on, claims_of, names_of
+from console.schedulers.kubernetes.outlook import OF_THE_NODE, names_of, volumes_to_leave
 from console.schedulers.recovery_orders import VolumeOrder
 from console.words import sentence
 from providers.kubernetes import taints
@@ -127,15 +126,8 @@ class OutOfService:
         if any(pod.state != "TASK_KILLING" for pod in leaving):
             staying = {uid for name in names_of(node) for uid in taints.staying_pods(client_of(turn), name)}
             leaving = [pod for pod in leaving if pod.uid not in staying]
-        volumes = PersistentVolume.objects.filter(cluster=cluster)
-        claims = [claim for pod in pods if pod not in leaving for claim in claims_of(pod)]
-        kept = frozenset(volumes.filter(claim__in=claims).values_list("name", flat=True))
-        if "volumeattachments" in cluster.unread_kinds:
-            on_server = Attachment.objects.filter(server=node.server_id or 0).values("volume__volume_id")
-            held = dict.fromkeys(volumes.filter(volume_id__in=on_server).values_list("name", flat=True), "")
-        else:
-            held = dict(attachments_on(node).order_by("volume_name").values_list("volume_name", "detach_error"))
-        return Remains([pod.task_id for pod in leaving], {k: v for k, v in held.items() if k not in kept}, kept)
+        held, kept = volumes_to_leave(node, [pod for pod in pods if pod not in leaving])
+        return Remains([pod.task_id for pod in leaving], held, kept)
 
     def destinations(self, node: Node, volume: VolumeOrder) -> list[Destination]:
         bound = PersistentVolume.objects.filter(cluster=node.cluster_id, name=volume.handle).first()

@@ -83,6 +83,19 @@ def attachments_on(node: Node) -> QuerySet[VolumeAttachment]:
     return VolumeAttachment.objects.filter(cluster=node.cluster_id, node_name__in=names_of(node))
 
 
+def volumes_to_leave(node: Node, staying: Iterable[Task]) -> tuple[dict[str, str], frozenset[str]]:
+    """The PersistentVolumes that the driver has yet to detach, each with its complaint, and those that pods keep."""
+    volumes = PersistentVolume.objects.filter(cluster=node.cluster_id)
+    claims = [claim for pod in staying for claim in claims_of(pod)]
+    kept = frozenset(volumes.filter(claim__in=claims).values_list("name", flat=True))
+    if "volumeattachments" in node.cluster.unread_kinds:
+        on_server = Attachment.objects.filter(server=node.server_id or 0).values("volume__volume_id")
+        held = dict.fromkeys(volumes.filter(volume_id__in=on_server).values_list("name", flat=True), "")
+    else:
+        held = dict(attachments_on(node).order_by("volume_name").values_list("volume_name", "detach_error"))
+    return {name: why for name, why in held.items() if name not in kept}, kept
+
+
 def claims_of(pod: Task) -> list[str]:
     """As NAMESPACE/NAME."""
     return [f"{pod.task_id.partition('/')[0]}/{claim}" for claim in pod.claims or ()]

@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from console.db.bulk import among
 from console.models.clusters import Cluster
+from console.models.kubernetes_objects import PersistentVolume
+from console.routes.inputs import open_tasks
+from console.schedulers.kubernetes.outlook import claims_of
 from console.schedulers.nodes import Fields, Peers, PlacementRule
 from console.workloads.instances import AppKey
 from providers.kubernetes.selectors import fits_node, tolerates
@@ -21,7 +25,7 @@ def fields_of(agent: Any) -> Fields:
     return {"name": agent.hostname, "labels": agent.attributes, "taints": binding}
 
 
-@dataclass
+@dataclass(eq=False)
 class _Fixed:
     text: str
     test: Callable[[Fields], bool] | None = None
@@ -75,6 +79,19 @@ def rules_of(cluster: Cluster, apps: Collection[AppKey], peers: Peers) -> dict[A
         rules[app] += [_Apart(label, others.get(app, ())) for label in own.apart_by]
         rules[app] += map(_Fixed, own.other_rules)
     return rules
+
+
+def rules_of_volumes(cluster: Cluster, node_pks: Collection[int]) -> dict[int, tuple[PlacementRule, ...]]:
+    """A pod can go only where its volumes can: within their zone, or for a local one nowhere else."""
+    pods = open_tasks(cluster.pk).filter(node__in=node_pks, claims__isnull=False).only("task_id", "claims")
+    claims = {pod.pk: claims_of(pod) for pod in pods}
+    bound = PersistentVolume.objects.filter(cluster=cluster, phase="Bound", claim__in=among({*chain(*claims.values())}))
+    reach = {
+        claim: _Fixed(f"the place of its volume {name}", partial(_selected, terms))
+        for claim, name, terms in bound.values_list("claim", "name", "node_terms")
+        if terms
+    }
+    return {pk: tuple(reach[claim] for claim in own if claim in reach) for pk, own in claims.items()}
 
 
 def _tolerated(tolerations: list[list[str]], agent: Fields) -> bool:

@@ -90,3 +90,6 @@ class MesosNodes:
         constraints = {app: stored[app] for app in apps if app in stored}
         others = peers(constraints)
         return {app: [Rule(each, others.get(app, ())) for each in own] for app, own in constraints.items()}
+
+    def task_rules(self, cluster: Cluster, node_pks: Collection[int]) -> dict[int, tuple[Rule, ...]]:
+        return {}

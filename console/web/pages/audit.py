@@ -12,7 +12,7 @@ from console.kinds.history import AUDIT
 from console.models.clusters import Cluster
 from console.models.history import ACCESS_ACTIONS, AuditEntry
 from console.models.users import User
-from console.reports.action_sentences import DEEDS, REQUESTS
+from console.reports.action_sentences import actions_in
 from console.web.access import user_of
 from console.web.lists import Control, list_page
 from console.web.switcher import switcher_of
@@ -22,11 +22,12 @@ SHOWN_FORMER_NAMES = 20
 
 @require_safe
 def audit_list(request: HttpRequest) -> HttpResponseBase:
-    user = user_of(request)
-    actions = {*DEEDS, *REQUESTS} - set(() if user.is_admin else ACCESS_ACTIONS)
+    user, switcher = user_of(request), switcher_of(request)
+    actions = actions_in({cluster.words for cluster in switcher.chosen or switcher.clusters})
+    actions -= set(() if user.is_admin else ACCESS_ACTIONS)
     controls = [
         Control("actor", "Person", _people() if user.is_admin else None),
-        Control("action", "Action", [(action, switcher_of(request).words.tell(action)) for action in sorted(actions)]),
+        Control("action", "Action", sorted(actions)),
         Control("after", "From", type="datetime-local"),
         Control("before", "To", type="datetime-local"),
     ]

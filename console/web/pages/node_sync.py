@@ -14,11 +14,11 @@ from console.config.site import site_url
 from console.errors import Refused
 from console.kinds.filters import parse_integer
 from console.maintenance import node_actions
+from console.maintenance.node_preview import PlannedChange, coming_retirements, preview_nodes, summarise
 from console.models.clusters import Cluster
 from console.models.node_settings import NODE_SETTINGS
 from console.models.users import Role
 from console.nodes import retirement, timers
-from console.nodes.preview import PlannedChange, coming_retirements, preview_nodes, summarise
 from console.rights import require
 from console.schedulers.registry import scheduler_of
 from console.web.access import actor_of, requires

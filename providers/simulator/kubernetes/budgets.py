@@ -52,6 +52,12 @@ def count(store: Store) -> None:
         store.update(_BUDGETS, budget, {"status": status})
 
 
+def see_evictions(store: Store) -> None:
+    """The real controller sees an evicted pod terminating, before a StatefulSet has given its name to another."""
+    if any(budget["status"].get("disruptedPods") for budget in store.every(_BUDGETS)):
+        count(store)
+
+
 def evict(store: Store, pod: Object, preconditions: Object, dry: bool) -> None:
     """As the real server does, it spends the budget before it looks at the preconditions."""
     if pod["status"]["phase"] == "Running" and not is_leaving(pod):

@@ -125,6 +125,8 @@ class SimulatedKubernetes(Admin):
         store = self.store
         with self.lock, self.cloud.lock if self.cloud else contextlib.nullcontext():
             before = store.version
+            if "controllers" not in self._stopped:
+                budgets.see_evictions(store)
             booting = "kubelets" not in self._stopped and self._kubelets.run()
             if "attacher" not in self._stopped:
                 volumes.attach(store, self.cloud)

@@ -105,7 +105,7 @@ _DEFAULTS: dict[str, Object] = {
 
 def complete(plural: str, given: Object) -> Object:
     """Its status is the server's to give, unless it is a node."""
-    given = {key: value for key, value in given.items() if key != "status" or plural == "nodes"}
+    given = {key: value for key, value in given.items() if key != "status" or (plural == "nodes" and value)}
     made: Object = merged(_DEFAULTS.get(plural, {}), given) | {key: None for key in given if given[key] is None}
     metadata, spec = made["metadata"], made.get("spec", {})
     for key in ("strategy", "updateStrategy"):

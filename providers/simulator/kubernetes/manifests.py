@@ -1,8 +1,12 @@
 """Objects to apply to a simulated or a real cluster. A name is NAMESPACE/NAME, and `spec` adds to the object's own."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+import yaml
+
+from providers.kubernetes import rights
 from providers.simulator.kubernetes.kinds import BY_NAME, KINDS, Object
 from providers.simulator.kubernetes.reports import DRIVER, STATE
 
@@ -108,16 +112,19 @@ def shop(volume_id: str | None = None) -> list[Object]:
 
 
 def least_rights(act: bool = True, without: Sequence[str] = ()) -> list[Object]:
-    """The rules of a ClusterRole for a console, less those for some resources, such as `ingresses` or `pods/log`."""
-    rights = [(plural, ["get", "list", "watch"]) for plural in READ_KINDS] + [("pods/log", ["get"])]
-    if act:
-        patched = ("nodes", "deployments", "statefulsets", "daemonsets", "deployments/scale", "statefulsets/scale")
-        rights += [(resource, ["patch"]) for resource in patched] + [("pods/eviction", ["create"])]
+    """The rules of the ClusterRoles that we ship, less those for some resources, such as `ingresses` or `pods/log`."""
     return [
-        {"apiGroups": [KINDS[resource.partition("/")[0]].group], "resources": [resource], "verbs": verbs}
-        for resource, verbs in rights
+        {"apiGroups": list(rule["apiGroups"]), "resources": [resource], "verbs": list(rule["verbs"])}
+        for rule in _shipped_rules(act)
+        for resource in rule["resources"]
         if resource not in without
     ]
+
+
+@cache
+def _shipped_rules(act: bool) -> list[Object]:
+    shipped = yaml.safe_load_all(rights.manifests(acting=act))
+    return [rule for each in shipped if each["kind"] == "ClusterRole" for rule in each["rules"]]
 
 
 def _short(name: str) -> str:

@@ -28,7 +28,8 @@ def monitor(store: Store, kubelets: Mapping[str, Kubelet]) -> None:
     for node in store.every("nodes"):
         kubelet = kubelets.get(name_of(node))
         if kubelet and not kubelet.alive and condition(node, "Ready") != "Unknown":
-            silent = [each | _SILENT | {"lastTransitionTime": timestamp()} for each in node["status"]["conditions"]]
+            kinds = dict.fromkeys([*(each["type"] for each in node["status"].get("conditions") or ()), "Ready"])
+            silent = with_conditions(node, *({"type": kind} | _SILENT for kind in kinds))
             node = store.update("nodes", node, {"status": {"conditions": silent}})
         trouble = _TROUBLES.get(condition(node, "Ready"))
         wanted = [(_CORDONED, "NoSchedule")] if node["spec"].get("unschedulable") else []

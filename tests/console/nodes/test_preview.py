@@ -1,7 +1,7 @@
 """A preview lists what the save or the sync then does."""
 
 from console.maintenance import node_actions
-from console.nodes.preview import preview_nodes
+from console.maintenance.node_preview import preview_nodes
 
 
 def previewed(estate, **settings):

@@ -7,8 +7,8 @@ from console.findings.engine import refresh_findings
 from console.history import changes
 from console.kinds.nodes import NODES
 from console.maintenance import node_actions
+from console.maintenance.node_preview import preview_nodes
 from console.nodes.planning import update_nodes
-from console.nodes.preview import preview_nodes
 from console.refresh.node_controller import reconcile_nodes
 from console.refresh.runner import sync_now
 from console.sources.clusters.setup import add_cluster

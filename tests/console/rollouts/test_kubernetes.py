@@ -1,5 +1,6 @@
 """A rollout on Kubernetes keeps every budget, and leaves each node cordoned or not as it found it."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from console.errors import Refused
 from console.history.audit import SYSTEM
 from console.models.rollouts import Rollout
-from console.rollouts import actions
+from console.rollouts import actions, hooks
 from providers.simulator.kubernetes.manifests import budget, deployment
+from tests.console.rollouts.test_hooks import call_back
 from tests.filling import Page
+from tests.fixtures.draining import NODES
 
 long = pytest.mark.long
 
@@ -132,3 +135,62 @@ def test_a_rebooted_node_is_back_only_once_its_kubelet_is(yard):
     yard.kube.start("kubelets")
     yard.kube.start("controllers")
     assert (yard.run(rollout.operation).state, yard.cordoned()) == ("succeeded", [])
+
+
+@long
+def test_the_preview_counts_budgets_and_the_node_that_stays_open(yard, operator):
+    def pace(*flags):
+        said = yard.command("rollout", "start", *NODES, "--action", "drain", "--at-once", 3, "--preview", *flags)
+        return re.search(r"3 nodes, (.*?)\. ", said)[1]
+
+    yard.sync()
+    assert pace() == "2 at once, since one node must stay open"
+    page = Page.open(operator, "/rollouts/-/start/?all=1")
+    assert "It can take 2 at once, since one node must stay open." in page.text
+    assert "Host ports" in page.text
+    yard.kube.apply(deployment("shop/web", 3), budget("shop/web", minAvailable=2))
+    yard.sync()
+    assert pace("--accept-downtime", "shop/web") == "1 at once, for the sake of shop/web"
+
+
+@long
+def test_a_node_whose_pods_fit_nowhere_is_foretold_and_left_alone(yard, operator):
+    yard.put(deployment("shop/web", 3, cpu="1"))
+    for name in ("node-2", "node-3"):
+        yard.put(deployment(f"shop/big-{name}", cpu="3500m"), on=name)
+    said = yard.command("rollout", "start", "node-1", "--action", "drain", "--preview")
+    assert "shop/web would go from 3 to 0 available (3 would fit on no other node)" in said
+    rollout = yard.roll(names=["node-1"])
+    yard.run(rollout.operation)
+    assert "no other node), below its minimum of 2. The node was left alone." in rollout.members.get().note
+    assert (yard.evictions(), yard.cordoned()) == ([], [])
+    page = Page.open(operator, f"/rollouts/{rollout.pk}/resume/")
+    assert "no room for 3 elsewhere" in page.text
+    page.send(accept=yard.cluster.apps.get(name="shop/web").pk)
+    assert "1 of 1 node" in yard.command("rollout", "follow", rollout.pk)
+
+
+@long
+def test_a_hook_gets_an_empty_node_and_the_next_waits_for_its_room(yard, webhook):
+    yard.put(deployment("shop/one", 2, cpu="1500m"))
+    yard.put(deployment("shop/two", 2, cpu="1500m"), on="node-2")
+    hooks.set_hook(SYSTEM, yard.cluster, webhook.url, console="https://moorage.example/")
+    work = yard.roll("hook", ["node-1", "node-2"], at_once=2).operation
+    yard.run(work, until=lambda: webhook.messages)
+    for _ in range(8):
+        yard.step(100)
+    work.refresh_from_db()
+    assert (work.state, yard.cordoned(), yard.apps_on("node-1")) == ("running", ["node-1"], [])
+    assert "Waiting for the nodes that are out of service" in work.children.get(node__name="node-2").latest
+
+    yard.kube.stop_kubelet("node-1")
+    assert call_back(webhook.messages[0]).status_code == 200
+    for _ in range(3):
+        yard.step(10)
+    assert (yard.cordoned(), len(webhook.messages)) == (["node-1"], 1)
+    yard.kube.start_kubelet("node-1")
+    yard.run(work, until=lambda: len(webhook.messages) == 2)
+    assert (webhook.messages[1]["node"], yard.cordoned(), yard.apps_on("node-2")) == ("node-2", ["node-2"], [])
+    call_back(webhook.messages[1])
+    assert (yard.run(work).state, yard.cordoned()) == ("succeeded", [])
+    assert (yard.fewest["one"], yard.fewest["two"]) == (1, 1)

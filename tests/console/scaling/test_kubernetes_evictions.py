@@ -1,12 +1,18 @@
 """One pod is evicted by its uid, within its budget, and only with consent to what is lost."""
 
+import re
+
 import pytest
 
 from console.effects.scaling import of_killing
 from console.errors import Conflict
 from console.history.audit import SYSTEM
+from console.maintenance import actions as maintenance
+from console.models.history import AuditEntry
 from console.models.operations import Operation
+from console.needs import why_refused
 from console.operations.timing import TIMING
+from console.rights import Actor, Grant
 from console.scaling.app_actions import kill
 from providers.simulator.kubernetes import manifests
 from providers.simulator.kubernetes.manifests import budget, deployment, stateful_set
@@ -122,3 +128,20 @@ def test_django_admin_leads_to_the_same_previews(workloads, signed_in):
     ):
         chosen = {"action": action, "_selected_action": row.pk}
         assert text in client.post(f"/admin/console/{row._meta.model_name}/", chosen, follow=True).text
+
+
+@long
+def test_the_audit_log_and_refusals_use_kubernetes_words(workloads, store_kubernetes, operator):
+    workloads.add(deployment("shop/web", 2))
+    pod, other = workloads.pod(), store_kubernetes(workloads.kubernetes, "other")
+    stranger = Actor("sam", "page", [Grant("operator", cluster_id=other.pk)])
+    for action, row, doing in (("kill", pod, "Evicting"), ("deactivate", pod.node, "Cordoning")):
+        assert why_refused(stranger, action, row).startswith(f"{doing} {row} needs the operator role on the cluster")
+    kill(SYSTEM, pod)
+    maintenance.start(SYSTEM, "deactivate", [pod.node], reason="A disk is failing.")
+    assert sorted(AuditEntry.objects.filter(detail__startswith="Operation").values_list("action")) == [
+        ("cordon",),
+        ("evict",),
+    ]
+    assert "asked to evict a pod of " in Page.open(operator, "/audit/?action=evict").text
+    assert not re.search("kill|deactivate", operator.get("/audit/").text, re.IGNORECASE)

@@ -145,3 +145,20 @@ def test_a_workload_with_no_pod_yet_has_the_volumes_of_its_claims(source, cluste
     page = text_of(operator, cluster.apps.get(name="shop/web"))
     assert ("through the claim files" in page, "last mounted" in page) == (True, False)
     assert findings(*OF_VOLUMES) == {}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("action", ["attach", "detach", "move", "extend", "delete", "move, once detached"])
+def test_a_change_that_was_asked_for_stops_when_the_volume_becomes_a_persistent_one(source, cluster, clock, action):
+    holder = source.kubelets["node-1"].server if action.startswith(("detach", "move")) else None
+    disk = source.cloud.add_volume("disk", attached_to=holder)
+    sync(cluster.cloud, cluster)
+    more = {"attach": [Server.objects.get(name="node-2")], "detach": [], "extend": [500], "delete": ["disk"]}
+    verb, _, halfway = action.partition(",")
+    operation = getattr(volume_actions, verb)(SYSTEM, Volume.objects.get(), *more.get(verb, more["attach"]))
+    if halfway:
+        clock.turn()
+    source.apply(*m.cinder_claim("shop/data", disk.id))
+    sync(cluster)
+    assert (clock.run(operation).state, operation.error.count("manages disk for the claim shop/data")) == ("failed", 1)
+    assert [entry.step for entry in source.cloud.log if entry.stage == "accepted"] == ["detach"] * bool(halfway)

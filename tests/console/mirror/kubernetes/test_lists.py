@@ -8,10 +8,10 @@ from django.test.utils import CaptureQueriesContext
 
 from console.history import changes
 from console.maintenance.actions import is_dead
+from console.maintenance.node_preview import preview_nodes
 from console.mirror.kubernetes import registry
 from console.models.apps import App
 from console.models.listings import Listing, SeenObject
-from console.nodes.preview import preview_nodes
 from console.refresh.runner import sync_now
 from providers.simulator.kubernetes import manifests
 from providers.simulator.server import Fault, json_reply

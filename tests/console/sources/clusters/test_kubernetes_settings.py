@@ -17,11 +17,12 @@ from console.history.audit import SYSTEM
 from console.mirror.kubernetes.registry import KINDS
 from console.models.clusters import Cluster
 from console.models.history import AuditEntry
+from console.models.mesos import Task
 from console.sources.clusters import setup
 from console.sources.removal import remove_source
 from providers.errors import ProviderError
 from providers.kubernetes import rights
-from providers.simulator.kubernetes.manifests import least_rights
+from providers.simulator.kubernetes.manifests import least_rights, stateful_set
 from providers.simulator.server import Fault, Reply
 from tests.fixtures.commands import here_and_afar
 from tests.fixtures.mirrored_cluster import synced
@@ -205,7 +206,7 @@ def test_the_status_of_an_api_server(kubernetes, kubernetes_cluster):
 
 
 @pytest.mark.long
-def test_the_manifests_are_enough_on_a_real_cluster(kubernetes_lab, tmp_path):
+def test_the_manifests_are_enough_on_a_real_cluster(kubernetes_lab, tmp_path, streams, api):
     lab = kubernetes_lab
     lab.seed()
     lab.apply(*yaml.safe_load_all(rights.manifests(acting=True)))
@@ -218,7 +219,16 @@ def test_the_manifests_are_enough_on_a_real_cluster(kubernetes_lab, tmp_path):
     )
     synced(Cluster.objects.get())
     assert Cluster.objects.get().unread_kinds == {}
+    streams.until(lambda: Cluster.objects.get().live)
+    pod = Task.objects.filter(app="shop/web").first()
+    assert api.get(f"/api/v1/tasks/{pod.pk}/log/").status_code == 200
+    lab.delete("pods", pod.task_id)
+    streams.until(lambda: Task.objects.get(pk=pod.pk).gone_at)
+    streams.until(lambda: Task.objects.filter(app="shop/web", healthy=True).count() == 3)
+    assert Cluster.objects.get().stream_error == ""
+    streams.close()
     for action in (
+        ("task", "evict", Task.objects.filter(app="shop/web", healthy=True).first().task_id),
         ("app", "scale", "shop/web", "4"),
         ("app", "restart", "shop/web"),
         ("node", "drain", "node-1"),
@@ -226,5 +236,15 @@ def test_the_manifests_are_enough_on_a_real_cluster(kubernetes_lab, tmp_path):
     ):
         done = run_command(*action, "--reason", "test", "--yes")
         assert done.status == 0, done.err
+
+    lab.apply(stateful_set("shop/db"))
+    lab.wait("the database", lambda: lab.ready("shop/db"))
+    synced(Cluster.objects.get())
+    lab.stop_kubelet(home := lab.get("pods", "shop/db-0")["spec"]["nodeName"])
+    assert "moorage node attest" in run_command("node", "recover", home, "--yes").err
+    done = run_command("node", "attest", home, "--note", "Pulled its plug.")
+    assert (done.status, lab.ready("shop/db")) == (0, 1), done.err
+    lab.start_kubelet(home)
+    assert "Removed its out-of-service taint" in run_command("node", "uncordon", home, "--yes").out
     for verb, resource in (("get", "secrets"), ("get", "configmaps"), ("delete", "pods"), ("create", "pods")):
         assert not lab.may(token, verb=verb, resource=resource)

@@ -135,3 +135,15 @@ def test_a_rolling_update_keeps_within_its_bounds_at_every_moment(replicas, surg
     assert max(map(len, moments)) <= replicas + surge
     assert min(sum(map(is_available, pods)) for pods in moments) >= replicas - unavailable
     assert [pod["metadata"]["annotations"] for pod in moments[-1]] == [{"restartedAt": "now"}] * replicas
+
+
+@pytest.mark.parametrize("status", [{}, {"status": {}}, {"status": {"conditions": None}}, {"status": None}])
+def test_a_node_need_have_no_conditions(start_kubernetes, status):
+    kube = start_kubernetes(1, tls=None, ca_pem="")
+    kube.stop_kubelet("node-1")
+    kube.delete("nodes", "node-1")
+    kube.apply(*(manifests.manifest("Node", name, **status) for name in ("node-1", "bare")))
+    kube.apply(manifests.daemon_set("shop/agent"))
+    assert (kube.node_readiness("node-1"), kube.node_readiness("bare")) == ("Unknown", "")
+    kube.start_kubelet("node-1")
+    assert kube.ready("shop/agent") == 1

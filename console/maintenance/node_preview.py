@@ -7,11 +7,11 @@ from typing import Literal, get_args
 
 from django.utils import timezone
 
+from console.maintenance.live_sources import ask_sources
 from console.models.clusters import Cluster
 from console.models.nodes import Node
 from console.nodes import retirement, timers
 from console.nodes.addresses import look_ahead
-from console.nodes.live_preview import ask_sources
 from console.nodes.node_plan import NodePlan
 from console.nodes.planning import work_out
 from console.words import some_of
