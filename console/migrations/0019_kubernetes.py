@@ -100,6 +100,15 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="StoredCapacity",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField()),
+                ("basis", models.TextField()),
+                ("summary", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="VolumeAttachment",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -508,6 +517,13 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE,
                 related_name="seen",
                 to="console.listing",
+            ),
+        ),
+        migrations.AddField(
+            model_name="storedcapacity",
+            name="cluster",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.cluster"
             ),
         ),
         migrations.AddField(

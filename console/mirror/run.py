@@ -1,11 +1,13 @@
 """One sync in progress: its lease, and the record of what it did."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from console.history import changes
@@ -14,6 +16,8 @@ from console.queue import waiting
 
 # A lease outlasts the fetch by this much, and every write renews it.
 LEASE_MARGIN = timedelta(seconds=30)
+# A worker's lease is short, and renewed by a thread, so that another worker soon takes over from one that is killed.
+WORKERS_LEASE = timedelta(seconds=15)
 MAX_WARNINGS = 50
 
 
@@ -31,7 +35,11 @@ class LeaseLost(SyncFailed):
 
 
 def lease_expiry(source: Source) -> datetime:
-    return timezone.now() + timedelta(seconds=source.timeout) + LEASE_MARGIN
+    return timezone.now() + (WORKERS_LEASE if waiting.in_pool() else _longest_silence(source))
+
+
+def _longest_silence(source: Source) -> timedelta:
+    return timedelta(seconds=source.timeout) + LEASE_MARGIN
 
 
 class Run:
@@ -39,6 +47,7 @@ class Run:
         self.source = source
         self.record = record
         self.counts: Counter[str] = Counter()
+        self._wrote_at = time.monotonic()
 
     @property
     def started_at(self) -> datetime:
@@ -63,10 +72,31 @@ class Run:
     def writing(self) -> Iterator[None]:
         """One batch of writes, made only if we still hold the lease."""
         with changes.writing():
-            held = type(self.source)._default_manager.filter(pk=self.source.pk, lease_token=self.source.lease_token)
-            if not held.update(lease_until=lease_expiry(self.source)):
+            if not self._renew():
                 raise LeaseLost
+            self._wrote_at = time.monotonic()
             yield
+
+    @contextmanager
+    def keeping_lease(self) -> Iterator[None]:
+        """In a worker, renew the lease for as long as the sync shows signs of life. One that hangs still loses it."""
+        done = threading.Event()
+        if waiting.in_pool():
+            threading.Thread(target=self._renew_until, args=(done,), daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _renew_until(self, done: threading.Event) -> None:
+        while not done.wait(WORKERS_LEASE.total_seconds() / 5):
+            if time.monotonic() - self._wrote_at < (_longest_silence(self.source) - WORKERS_LEASE).total_seconds():
+                with suppress(DatabaseError), closing(connection), changes.writing():
+                    self._renew()
+
+    def _renew(self) -> bool:
+        held = type(self.source)._default_manager.filter(pk=self.source.pk, lease_token=self.source.lease_token)
+        return bool(held.update(lease_until=lease_expiry(self.source)))
 
     def warn(self, message: str) -> None:
         if len(self.record.warnings) < MAX_WARNINGS:

@@ -26,3 +26,16 @@ class UsageSample(models.Model):
     @property
     def free_mem(self) -> float:
         return max(self.mem - self.used_mem, 0)
+
+
+class StoredCapacity(models.Model):
+    """A large cluster's `console.reports.capacity_summary.Summary`, as JSON."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    at = models.DateTimeField()
+    # The release, and how many agents were in each state. The summary is of no use once those differ.
+    basis = models.TextField()
+    summary = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Capacity at {self.at:%Y-%m-%d %H:%M}"

@@ -46,6 +46,10 @@ def enter_pool() -> None:
     _in_pool.set()
 
 
+def in_pool() -> bool:
+    return _in_pool.is_set()
+
+
 def run(work: Callable[[], object]) -> None:
     """Do the work, and return when it is done, or when it has waited in `outside` for a while and goes on aside."""
     if not _in_pool.is_set():

@@ -82,7 +82,7 @@ def _begin(source: Source, asked: bool = False) -> Run | None:
 
 
 def _carry_out(run: Run, foreground: bool = False) -> SyncRun:
-    with logs.tagged(sync_id=run.record.pk, source=run.source.name), bulk.tuned():
+    with logs.tagged(sync_id=run.record.pk, source=run.source.name), bulk.tuned(), run.keeping_lease():
         late = _mirror_and_derive(run, foreground)
         log.info("The sync %s after %.1f s. %s", run.record.state, run.record.seconds, run.record.error)
         if late:

@@ -18,6 +18,7 @@ from console.errors import SettingError
 from console.history import changes
 from console.models.clusters import WITHOUT_SCHEDULER, Cluster
 from console.models.heartbeats import BEAT_EVERY, beat_heart
+from console.routes.derivation import refresh_routes
 from console.schedulers.follow import Follower
 from console.schedulers.registry import scheduler_of
 from providers.errors import ConfigError
@@ -29,6 +30,9 @@ INBOX, BATCH = 20_000, 500
 TEND_SECONDS = 0.5
 # Polls that events ask for leave the master alone for this many times as long as the last one took.
 POLL_REST = 4
+ROUTES_REST_SECONDS = 0.2
+MOST_APPS_TO_ROUTE = 1000
+"""When more have changed, a worker derives their routes, so that the events of other clusters do not wait."""
 
 
 class Streams:
@@ -43,7 +47,8 @@ class Streams:
         self._followers: dict[int, Follower] = {}
         self._settings: dict[int, object] = {}
         self._poll_wanted_at: dict[int, datetime] = {}
-        self._next_tending = 0.0
+        self._to_route: dict[int, Cluster] = {}
+        self._next_tending = self._next_routing = 0.0
         self._next_renewal = timezone.now()
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -73,6 +78,8 @@ class Streams:
         for follower, some in waiting.items():
             if self._followers.get(follower.cluster_id) is follower:
                 self._store(follower.cluster_id, some)
+        if self._to_route and time.monotonic() >= self._next_routing:
+            self._route()
 
     def close(self) -> None:
         for pk in list(self._followers):
@@ -91,6 +98,16 @@ class Streams:
                 return
             if self._followers[pk].store(cluster, some):
                 self._poll_wanted_at[pk] = timezone.now()
+        if cluster.publishes_routes:
+            self._to_route[pk] = cluster
+
+    def _route(self) -> None:
+        """Bring Traefik's documents up to date here. A worker would wait for beat, and for any sync under way."""
+        began = time.monotonic()
+        while self._to_route:
+            refresh_routes(self._to_route.popitem()[1], MOST_APPS_TO_ROUTE)
+        now = time.monotonic()
+        self._next_routing = now + max(ROUTES_REST_SECONDS, (now - began) / 2)
 
     def _tend(self) -> None:
         now = timezone.now()

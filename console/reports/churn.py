@@ -113,12 +113,21 @@ def newest_inside(events: QuerySet[Event], shown: Sequence[Fold]) -> dict[int, l
     inside: dict[int, list[Event]] = defaultdict(list)
     if by_key:
         versions = min(fold.oldest for fold in by_key.values()), max(fold.newest for fold in by_key.values())
-        rows = with_app(events.filter(pk__range=versions)).filter(app__in={app for _, _, app in by_key})
+        apps = {app for _, _, app in by_key}
+        tasks = _tasks_of({cluster_id for _, cluster_id, _ in by_key}, apps, since=versions[0])
+        rows = with_app(events.filter(pk__range=versions, object_id__in=tasks)).filter(app__in=apps)
         place = Window(RowNumber(), partition_by=[_span(), F("cluster_id"), F("app")], order_by="-version")
         for event in rows.annotate(place=place).filter(place__lte=SHOWN_INSIDE).order_by("-version"):
             if fold := by_key.get((_start_of_span(event.at), event.cluster_id, event.app)):
                 inside[fold.newest].append(event)
     return inside
+
+
+def _tasks_of(clusters: set[int | None], apps: set[str], since: int) -> QuerySet[Any]:
+    """The ids of these apps' tasks, and of all that were pruned since a version. It spares a look at every event."""
+    stored = Task._base_manager.filter(cluster__in=clusters, app__in={"" if app == _NAMELESS else app for app in apps})
+    pruned = Event.objects.filter(pk__gte=since, type=Event.Type.DELETED)
+    return stored.values("pk").union(pruned.values("object_id"), all=True)
 
 
 def _by_span_and_cluster(events: QuerySet[Event]) -> list[list[Fold]]:

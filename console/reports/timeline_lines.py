@@ -12,6 +12,8 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from django.db.models import Case, Exists, JSONField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Trim
+from django.db.models.lookups import Exact
 
 from console.history import changes
 from console.history.namesakes import Namesakes
@@ -96,7 +98,8 @@ def page_of_lines(
     if is_folded and not through:
         # Later pages leave out what has happened since, which would move a fold to a page that was already read.
         through = changes.latest_version()
-    tasks = events.filter(kind=Task.KIND, pk__lte=through or 0)
+    # As an expression, the kind keeps SQLite from its index, through which it would read and sort every such event.
+    tasks = events.filter(Exact(Trim("kind"), Task.KIND), pk__lte=through or 0)
     others = _without_echoes(events.exclude(kind=Task.KIND) if is_folded else events, unpaged, whose)
     if selection.below_event is not None:
         others = others.filter(pk__lt=selection.below_event)
@@ -117,7 +120,7 @@ def page_of_lines(
     merged = heapq.merge(observed, actions, key=lambda item: item.at, reverse=True)
     found: list[Any] = list(islice(takewhile(lambda item: item is not beyond, merged), limit + 1))
     shown = found[:limit]
-    inside = churn.newest_inside(tasks, [item for item in shown if isinstance(item, Fold)])
+    inside = churn.newest_inside(events.filter(kind=Task.KIND), [item for item in shown if isinstance(item, Fold)])
     holders = {each for item in shown if isinstance(item, Event) for each in holders_in(item)}
     servers = dict(Server.objects.filter(server_id__in=holders).values_list("server_id", "name"))
     clusters = list(Cluster.objects.all() if clusters is None else clusters)

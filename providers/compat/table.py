@@ -129,6 +129,7 @@ MOVED = {
     "console.web.lists:cluster_control": "console.compat:cluster_control",
     "console.web.navigation:ADMIN_SECTION": "console.compat:ADMIN_SECTION",
     "console.web.navigation:SECTIONS": "console.compat:SECTIONS",
+    "console.web.pages.capacity:SHOWN_GROUPS": "console.reports.capacity_summary:SHOWN_GROUPS",
     "console.web.pacing:TURN_SECONDS": "console.web.pacing:SLOT_SECONDS",
     "console.web.pacing:Turns": "console.web.pacing:PageSlots",
     "providers.mesos.client:Refused": "providers.mesos.client:MesosRefused",

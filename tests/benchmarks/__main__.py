@@ -43,6 +43,8 @@ PARTS = {
     **on_each_database("rollout-nodes", "rollout:run_nodes"),
     **on_each_database("rollout-preview", "rollout:run_preview"),
     **on_each_database("stream", "stream:run"),
+    **on_each_database("traefik", "traefik:run"),
+    "many-clusters": Part("many_clusters:run", "postgresql"),
     "horizon-lab": Part("horizon:set_up_lab"),
     "horizon-servers": Part("horizon:add_servers"),
     "horizon-volumes": Part("horizon:add_volumes"),

@@ -90,7 +90,9 @@ class World:
 
     def install(self):
         """Start again with an installation that has synced only the cloud."""
-        self.product = self.bench.installation(**{"PYTHONPATH": str(self.source)} if self.source else {})
+        self.product = self.bench.installation(
+            **{"PYTHONPATH": str(self.source)} if self.source else {"migrated": True}
+        )
         settings = self.product.home / "clouds.yaml"
         settings.write_text(self.cloud.clouds_yaml())
         self.product.must("cloud", "add", "cloud", "--config", settings)
@@ -132,7 +134,7 @@ class Bench:
 
     def __enter__(self):
         self.folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory(prefix="moorage-bench-")))
-        self._postgres = self.stack.enter_context(Postgres()) if self.database == "postgresql" else None
+        self._postgres = self.stack.enter_context(Postgres(fsync="on")) if self.database == "postgresql" else None
         return self
 
     def __exit__(self, *_):

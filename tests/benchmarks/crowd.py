@@ -57,7 +57,8 @@ def run(bench):
     times, starts, failures, lines, seconds = measure(World(bench, bench.agents, bench.tasks))
     note = f"of {len(times):,}, and {lines:,} watch lines, in {seconds:.0f} s; {'; '.join(sorted(set(failures))[:3])}"
     bench.report("Failed requests", len(failures), "", at_most=0, note=note.rstrip("; "))
-    bench.report("A request, median", statistics.median(times), "s", note=f"slowest {max(times):.1f} s")
+    bench.report("A request, median", statistics.median(times), "s")
+    bench.report("A request, slowest", max(times), "s", at_most=2)
     note = " ".join(f"{seconds:.2f}" for seconds in starts)
     bench.report("An attach starts, slowest", max(starts), "s", at_most=2, note=note)
 

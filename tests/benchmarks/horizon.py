@@ -92,5 +92,5 @@ def run(bench):
                 ]
                 moorage, horizon = map(statistics.median, zip(*pairs[1:], strict=True))
                 note = f"{moorage * 1000:.0f} ms against {horizon * 1000:.0f} ms"
-                bench.report(f"List of {name}, beside Horizon", horizon / moorage, "x faster", at_least=20, note=note)
+                bench.report(f"List of {name}, beside Horizon", horizon / moorage, "x faster", at_least=50, note=note)
         product.down()

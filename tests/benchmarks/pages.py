@@ -17,8 +17,9 @@ PASSWORD = "only-for-the-benchmark"
 SKIPPED = re.compile(
     f"{NOT_PAGES.pattern}|^/admin/|/sandbox/|/-/|/(add|edit|remove|delete|password|pin|retire|settings)/"
 )
-# These work something out over the whole cluster. They are reported, but are no list, detail or search page.
-UNLIMITED = re.compile(r"^/(capacity|maintenance|report)/|/(attach|move)/")
+# These preview an action or report on a period. They are reported, but are no list, detail or search page.
+UNLIMITED = re.compile(r"^/(maintenance|report)/|/(attach|move)/")
+_JOBS = "from console.celery import app; app.tasks"
 
 
 def run(bench):
@@ -30,6 +31,8 @@ def run(bench):
 def measure_pages(bench, world, at_most):
     yardstick = world.yardstick.seconds
     bench.report("The job that indexes tasks for search", index_tasks(world).seconds / yardstick, "x yardstick")
+    stored = world.command("shell", "-v0", "-c", f"{_JOBS}['moorage.store_capacity']()")
+    bench.report("The job that works out capacity", stored.seconds / yardstick, "x yardstick")
     [medians] = page_times(bench, [world], RUNS)
     for path, seconds in medians.items():
         limit = None if UNLIMITED.search(path) else at_most
@@ -38,7 +41,7 @@ def measure_pages(bench, world, at_most):
 
 
 def index_tasks(world):
-    return world.command("shell", "-v0", "-c", "from console.celery import app; app.tasks['moorage.index_tasks']()")
+    return world.command("shell", "-v0", "-c", f"{_JOBS}['moorage.index_tasks']()")
 
 
 def page_times(bench, worlds, runs):

@@ -1,13 +1,15 @@
 """A cluster's first sync and a re-sync, whole: `moorage sync`, from its start to routes and findings."""
 
 from datetime import datetime
+from operator import sub
 
 from providers.simulator.mesos.bulk import replace_tasks
-from tests.benchmarks.bench import World, median
+from tests.benchmarks.bench import Cost, World, median
 
 # A shared machine's speed drifts, so the yardstick, the whole and the tenth take turns, and the medians count.
 ROUNDS = 3
 LARGE_AGENTS = 35_000
+FIRST_SYNC_AT_MOST = {"sqlite": 3, "postgresql": 4.5}
 
 
 def run(bench):
@@ -39,13 +41,17 @@ def run(bench):
         note = f"{cost.seconds:.2f} s; CPU {cost.cpu_seconds / yardstick.cpu_seconds:.2f} x; {phases}"
         bench.report(label, cost.seconds / yardstick.seconds, "x yardstick", at_most=at_most, note=note.rstrip("; "))
 
-    report_time("First sync", *_middle(firsts[whole]), at_most=5)
-    report_time("Re-sync with 1% of tasks replaced", *_middle(resyncs[whole]), at_most=1)
-    report_time("Unchanged re-sync", whole.sync())
-    report_time("  of which starting the program", whole.command("list", "clusters"))
+    report_time("First sync", *_middle(firsts[whole]), at_most=FIRST_SYNC_AT_MOST[bench.database])
+    start, (resync, record) = (
+        median([whole.command("list", "clusters") for _ in range(ROUNDS)]),
+        _middle(resyncs[whole]),
+    )
+    report_time("Starting the program", start)
+    report_time("Re-sync with 1% replaced, less the start", Cost(*map(sub, resync, start)), record, at_most=0.4)
+    report_time("Unchanged re-sync, less the start", Cost(*map(sub, whole.sync(), start)))
     report_time("First sync of the cloud", whole.first_cloud_sync)
     peak, small_peak = (max(cost.peak_bytes for cost, _ in firsts[world] + resyncs[world]) for world in (whole, tenth))
-    bench.report("Peak memory of a sync", peak / body, "x the body", at_most=5, note=f"{peak / 1e6:.0f} MB")
+    bench.report("Peak memory of a sync", peak / body, "x the body", at_most=2.4, note=f"{peak / 1e6:.0f} MB")
 
     # Starting the program costs the same at any size, and would flatter these.
     for label, runs in (("First sync", firsts), ("Re-sync", resyncs)):

@@ -68,6 +68,10 @@ class Postgres(_Server):
     package = "postgresql"
     stop_signal = signal.SIGQUIT
 
+    def __init__(self, fsync="off"):
+        super().__init__()
+        self.fsync = fsync
+
     def prepare(self):
         self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
         self.numbers = itertools.count()
@@ -81,7 +85,7 @@ class Postgres(_Server):
         subprocess.run(initdb, cwd=self.folder, check=True, capture_output=True, **self.run_as)
 
     def command(self):
-        options = ["-c", "fsync=off", "-c", "unix_socket_directories="]
+        options = ["-c", f"fsync={self.fsync}", "-c", "unix_socket_directories="]
         return [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), *options]
 
     def url(self, database="postgres"):

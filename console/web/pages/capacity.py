@@ -11,11 +11,11 @@ from django.views.decorators.http import require_safe
 from console.models.clusters import Cluster
 from console.reports import capacity, usage
 from console.reports.capacity import Amount
+from console.reports.capacity_summary import Question, stored_summary, summarize
 from console.web.charts import chart
 from console.web.switcher import switcher_of
 
 PERIODS = {"day": 1, "week": 7, "month": 31, "year": 366}
-SHOWN_GROUPS = 200
 
 
 class FitForm(forms.Form):
@@ -34,24 +34,19 @@ def capacity_page(request: HttpRequest) -> HttpResponse:
     if not clusters:
         return render(request, "capacity/page.html")
     cluster = get_object_or_404(Cluster, pk=clusters[0].pk)
-    rooms = capacity.open_capacities(cluster)
-    labels = sorted({label for room in rooms for label in room.labels} | {capacity.ZONE})
-    label = request.GET["by"] if request.GET.get("by") in labels else capacity.ZONE
-    groups = capacity.by_label(rooms, label)
     form = FitForm({"cpus": "1", "gb": "16", "role": capacity.ANY_ROLE} | request.GET.dict())
-    asked = form.cleaned_data if form.is_valid() else None
+    question = Question(request.GET.get("by", capacity.ZONE), size=None)
+    if form.is_valid():
+        asked = form.cleaned_data
+        question = Question(question.label, Amount(asked["cpus"], asked["gb"] * 1024), asked["role"])
+    # Whoever presses Check gets the answer of this moment.
+    stored = stored_summary(cluster) if question == Question() and "cpus" not in request.GET else None
+    summary, stored_at = stored or (summarize(cluster, question), None)
     context = {
+        **vars(summary),
         "cluster": cluster,
-        "rooms": rooms,
-        "unschedulable": sum(not (room.schedulable or room.awaited) for room in rooms),
-        "awaited": capacity.count_awaited(rooms),
-        "roles": capacity.by_role(rooms),
-        "labels": labels,
-        "label": label,
-        "groups": groups[:SHOWN_GROUPS],
-        "more_groups": len(groups[SHOWN_GROUPS:]),
+        "stored_at": stored_at,
         "form": form,
-        "fit": asked and capacity.fit(rooms, Amount(asked["cpus"], asked["gb"] * 1024), asked["role"]),
         **_charts(cluster, request.GET.get("period", "")),
     }
     return render(request, "capacity/page.html", context)

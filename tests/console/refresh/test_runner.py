@@ -10,11 +10,12 @@ from django.db import connection
 from django.utils import timezone
 
 from console.history import changes
-from console.mirror import schedule
+from console.mirror import run, schedule
 from console.mirror.schedule import back_off
 from console.models.clusters import Cluster
 from console.models.mesos import Task
 from console.models.sources import SyncRun
+from console.queue import waiting
 from console.refresh.runner import sync_if_due, sync_now
 from providers.simulator.server import Fault, Reply, Server
 from tests.waiting import until
@@ -147,6 +148,26 @@ def test_the_lease_of_a_killed_worker_expires(cluster):
         assert sync_if_due(cluster).state == "succeeded"
     orphan.refresh_from_db()
     assert orphan.error.startswith("Interrupted")
+
+
+def test_a_workers_lease_is_short_and_is_renewed_until_its_sync_hangs(cluster, gate, monkeypatch):
+    lease = timedelta(seconds=0.2)
+    monkeypatch.setattr(waiting, "in_pool", lambda: True)
+    monkeypatch.setattr(run, "WORKERS_LEASE", lease)
+
+    def expiry():
+        return Cluster.objects.get().lease_until
+
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(in_thread, sync_if_due, cluster)
+        until(lambda: gate.fetches == 1)
+        first = expiry()
+        assert first <= timezone.now() + lease
+        until(lambda: expiry() > first + lease)
+        monkeypatch.setattr(run, "LEASE_MARGIN", -timedelta(seconds=cluster.timeout))
+        until(lambda: expiry() < timezone.now() - lease)
+        gate.open.set()
+    assert slow.result().state == "succeeded"
 
 
 def test_a_queued_source_is_queued_again_only_when_its_message_seems_lost(cluster, queued_jobs):

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from console.history import changes
 from console.models.clusters import Cluster
 from console.models.usage import UsageSample
 from console.refresh.runner import sync_now
-from console.reports import capacity, usage
+from console.reports import capacity, capacity_summary, usage
 from console.reports.capacity import Amount
 from console.web.charts import chart
 
@@ -74,6 +75,26 @@ def test_a_script_gets_the_same_answers(mesos, mirror, api):
     assert api.get("/api/v1/clusters/east/capacity/?by=rakc").status_code == 400
     fit = api.get(f"/api/v1/clusters/east/fit/?cpus=1&mem={10 * GB}").json()
     assert fit == {"copies": 2, "hostnames": ["big"], "blocked": {}}
+
+
+def test_a_large_clusters_page_uses_stored_figures_until_they_are_old_or_an_agent_shuts(mesos, mirror, viewer):
+    agents = [mesos.add_agent(cpus=1, mem=16 * GB) for _ in range(capacity_summary.STORED_ABOVE_AGENTS + 1)]
+    mirror()
+    capacity_summary.store_summaries()
+    mesos.launch("web", agents[0], cpus=1, mem=GB)
+    mirror()
+
+    def shown(query=""):
+        text = viewer.get(f"/capacity/{query}").text
+        return int(re.search(r"(\d+) such tasks could start", text)[1]), "were worked out" in text
+
+    assert shown() == shown("?period=week") == (501, True)
+    assert shown("?by=zone&cpus=1&gb=16&role=*") == (500, False)
+    with time_machine.travel(timezone.now() + timedelta(minutes=3)):
+        assert shown() == (500, False)
+    mesos.deactivate(agents[1])
+    mirror()
+    assert shown() == (499, False)
 
 
 def test_the_page_explains_a_size_that_it_cannot_read(mesos, mirror, viewer):

@@ -8,6 +8,7 @@ from console.mirror import schedule
 from console.mirror.mesos import follower
 from console.models.clusters import Cluster
 from console.models.heartbeats import Heartbeat
+from console.models.routes import PublishedRoute
 from console.refresh import streaming
 from console.sources.clusters.setup import edit_cluster
 from providers.simulator.server import Fault, Reply
@@ -34,6 +35,17 @@ def start_streams(db, monkeypatch):
 
 def is_live():
     return Cluster.objects.get().live
+
+
+def test_a_change_reaches_the_routes_with_no_worker(mesos, store_cluster, start_streams):
+    labels, streams = {"traefik.enable": "true", "traefik.frontend.rule": "Host:web.example.test"}, start_streams()
+    mesos.add_agent()
+    synced(store_cluster(mesos))
+    streams.until(is_live)
+    task = mesos.launch("web", labels=labels)
+    streams.until(PublishedRoute.objects.exists)
+    mesos.end(task, "TASK_FAILED")
+    streams.until(lambda: not PublishedRoute.objects.exists())
 
 
 def test_it_follows_the_leader_through_a_failover(start_mesos, store_cluster, start_streams):
