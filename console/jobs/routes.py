@@ -7,11 +7,12 @@ from django.utils import timezone
 from console.findings.engine import refresh_findings
 from console.history import changes
 from console.jobs import job, on_tick
-from console.models.apps import App, AppDefinition
+from console.models.apps import App, AppDefinition, AppProgress
 from console.models.clusters import Cluster
 from console.models.history import Event
 from console.models.kubernetes_objects import Outdated
 from console.models.mesos import Framework, Task
+from console.models.routes import Route
 from console.queue import broker
 from console.routes.derivation import FOLLOWED_KINDS, refresh_routes
 from console.routes.storage import expire_routes
@@ -60,7 +61,10 @@ def refresh(pk: int) -> None:
     if cluster is None:
         return
     at_most = MOST_APPS_DURING_SYNC if _sync_is_writing(cluster) else None
-    if refresh_routes(cluster, at_most) | refresh_apps(cluster, at_most):
+    reached = AppProgress.objects.filter(cluster=cluster).values_list("version", flat=True).first()
+    # The stream derives routes as it writes, and leaves their findings to this job.
+    rerouted = Event.objects.filter(version__gt=reached or 0, cluster_id=pk, kind=Route.KIND)
+    if refresh_routes(cluster, at_most) | refresh_apps(cluster, at_most) or (at_most is None and rerouted.exists()):
         refresh_findings(cluster)
 
 

@@ -6,6 +6,7 @@ import psycopg
 
 from providers.simulator.mesos import MesosSimulator
 from providers.simulator.mesos.bulk import populate, replace_tasks
+from providers.simulator.server import Fault
 from tests.labs.servers import Redis
 from tests.stack import Stack
 from tests.waiting import until
@@ -51,11 +52,11 @@ def run(bench):
     bench.report("The oldest data, with two workers", oldest_during(INTERVALS_BEFORE), "intervals", at_most=2)
     # Each worker has two processes, so of three syncs at once the doomed one has at least one.
     for mesos in simulators:
-        mesos.latency = 1
+        mesos.leader.faults.append(Fault("/state", delay=1))
     until(lambda: value(SYNCING) >= 3, 2 * INTERVAL, "three syncs at once", interval=0.01)
     stack.kill(doomed)
     for mesos in simulators:
-        mesos.latency = 0
+        mesos.leader.faults.clear()
     oldest = oldest_during(INTERVALS_AFTER)
     interrupted = value("SELECT COUNT(*) FROM console_syncrun WHERE error LIKE 'Interrupted%'")
     assert spared.poll() is None

@@ -42,10 +42,8 @@ def run(bench):
         bench.report(label, cost.seconds / yardstick.seconds, "x yardstick", at_most=at_most, note=note.rstrip("; "))
 
     report_time("First sync", *_middle(firsts[whole]), at_most=FIRST_SYNC_AT_MOST[bench.database])
-    start, (resync, record) = (
-        median([whole.command("list", "clusters") for _ in range(ROUNDS)]),
-        _middle(resyncs[whole]),
-    )
+    start = median([whole.command("list", "clusters") for _ in range(ROUNDS)])
+    resync, record = _middle(resyncs[whole])
     report_time("Starting the program", start)
     report_time("Re-sync with 1% replaced, less the start", Cost(*map(sub, resync, start)), record, at_most=0.4)
     report_time("Unchanged re-sync, less the start", Cost(*map(sub, whole.sync(), start)))

@@ -11,6 +11,7 @@ from tests.stack import Stack
 from tests.waiting import until
 
 CHANGES_A_SECOND, SECONDS, SPARE_AGENTS = 200, 75, 500
+IS_LIVE = "from console.models.clusters import Cluster; print(Cluster.objects.get().live)"
 # In a process of its own, since the simulator holds Python's lock for seconds while it renders its state.
 POLLER = r"""
 import json, os, re, sys, time, requests
@@ -36,7 +37,7 @@ def run(bench):
     product.up()
     api, v1 = Stack(product), f"{product.url}/api/v1"
     api.add_admin()
-    until(lambda: api.send("GET", f"{v1}/clusters/main/")["live"], 180, "the event stream", interval=1)
+    until(lambda: product.must("shell", "-v0", "-c", IS_LIVE).strip() == "True", 180, "the event stream", interval=1)
     log = bench.folder / "documents"
     command = [sys.executable, "-c", POLLER, f"{v1}/clusters/main/traefik/?version=3"]
     environment = product.env | {"AUTHORIZATION": api.http.headers["Authorization"]}
