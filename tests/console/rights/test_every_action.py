@@ -221,6 +221,7 @@ def entry_point_of(action):
     return {"api": "API", "admin": "Django admin"}.get(action.url.split("/")[1], "pages")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry_point", ["pages", "API", "Django admin"])
 def test_every_action_succeeds_for_those_who_may_and_changes_nothing_for_the_rest(try_all, entry_point):
     failures = try_all(failures_of, [action for action in first_cases() if entry_point_of(action) == entry_point])

@@ -152,7 +152,9 @@ def test_an_export_has_every_field_of_the_api(apply, example):
         return {name for name, field in body().fields.items() if not field.write_only} - entry.keys()
 
     assert lacking(CloudBody, exported["clouds"][0]) == {"entry", "cross_zone_attach", "volume_limit"}
-    assert lacking(ClusterBody, prod) == lacking(ClusterHook, prod["hook"]) == set()
+    # A Mesos cluster's entry has nothing about Kubernetes.
+    assert lacking(ClusterBody, prod) == {"scheduler", "kubernetes_url", "kubernetes_server_name"}
+    assert lacking(ClusterHook, prod["hook"]) == set()
     assert lacking(UserChange, exported["users"][1]) == lacking(ChannelBody, exported["channels"][0]) == set()
 
 
