@@ -32,7 +32,7 @@ def require_sync(cluster: Cluster, step: Step, after: datetime) -> None:
         return
     ask_for_sync(cluster, step)
     raise WaitForSync(
-        f"Waiting for a sync of {cluster}, to see the tasks. {cluster.last_error}".strip(),
+        f"Waiting for a sync of {cluster}, to see the {cluster.words.tasks}. {cluster.last_error}".strip(),
         "Find out why the cluster is not synced. Moorage carries on as soon as it is.",
     )
 

@@ -2,11 +2,14 @@
 
 import io
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from console.errors import Refused
 from console.models.operations import Operation
+from console.operations import engine
+from console.refresh.runner import sync_if_due
 from providers.simulator.kubernetes import manifests
 from tests.filling import Page
 from tests.fixtures.commands import call_command, here_and_afar
@@ -52,7 +55,13 @@ def test_the_api_previews_starts_and_reports(outage, api_as):
 
 @pytest.mark.long
 @here_and_afar
-def test_yes_neither_consents_nor_attests(outage):
+def test_yes_neither_consents_nor_attests(outage, monkeypatch):
+    def skip(seconds):
+        outage.clock.pass_seconds(10)
+        for source in (outage.cluster.cloud, outage.cluster):
+            sync_if_due(source)
+
+    monkeypatch.setattr(engine, "time", SimpleNamespace(sleep=skip))
     out = io.StringIO()
     with pytest.raises(Refused, match="To accept, add: --accept-data-loss"):
         call_command("node", "recover", "node-1", "--yes", stdout=out)
