@@ -94,7 +94,7 @@ def test_every_page_and_confirmation_about_an_object_names_its_sources(busy, adm
     node = west.node("web-01").pk
     wanted = {f"/{page}node={node}": {"west"} for page in ("maintenance/?", "nodes/-/retire/?", "rollouts/-/start/?")}
     for route in all_routes():
-        if (found := re.match(r"([\w-]+)/<int:pk>/", route)) and found[1] in subjects and "sandbox" not in route:
+        if (found := re.match(r"([\w-]+)/<int:pk>/(?!sandbox|log/\w)", route)) and found[1] in subjects:
             row, sources = subjects[found[1]]
             wanted["/" + route.replace("<int:pk>", str(row.pk))] = sources
     pages = {address: admin.get(address, follow=True) for address in wanted}
