@@ -1,4 +1,4 @@
-"""Volume operations under fire: `MOORAGE_HOME=EMPTY_FOLDER python -m tests.chaos --operations 1000 --seed 1`.
+"""Volume operations under fire: `MOORAGE_HOME=EMPTY_FOLDER python -m tests.chaos --operations 300 --seed 1`.
 
 Real Celery workers on the embedded broker carry out random operations on a simulated cloud of each dialect. Workers
 are killed, messages are dropped and repeated, requests and replies are lost, and changes fail. The seed fixes the

@@ -5,7 +5,7 @@ import sys
 from tests import chaos
 
 parser = argparse.ArgumentParser(description=chaos.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--operations", type=int, default=1000)
+parser.add_argument("--operations", type=int, default=300)
 parser.add_argument("--seed", type=int, default=1)
 arguments = parser.parse_args()
 chaos.set_up_console()

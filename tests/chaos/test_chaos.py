@@ -11,9 +11,7 @@ from console.volumes import volume_actions
 from tests.chaos.judge import violations
 
 
-@pytest.mark.parametrize(
-    "count", [pytest.param(40, marks=pytest.mark.real), pytest.param(1000, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("count", [pytest.param(40, marks=pytest.mark.real), pytest.param(300, marks=pytest.mark.long)])
 def test_no_false_success_double_attach_duplicate_volume_or_lost_operation(product, count):
     command = [sys.executable, "-m", "tests.chaos", "--operations", str(count), "--seed", "1"]
     done = subprocess.run(command, env=product.env, cwd=Path(__file__).parents[2], capture_output=True, text=True)

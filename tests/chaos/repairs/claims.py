@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from tests.chaos.repairs.fleet import zone_of
+from tests.chaos.weather import SLOWEST_REPLY
 
-SLOWEST_REPLY = 2
 NEWS_SECONDS = 5 + 3 * SLOWEST_REPLY
 """How old Moorage's knowledge may be when it acts or reports: its 5 s beyond two slow syncs, and one slow look."""
 

@@ -2,7 +2,7 @@
 
 
 def tell(record, operations, diary):
-    began = min(at for changes in record.history.values() for at, _ in changes)
+    began = min(operation.created_at.timestamp() for operation in operations)
     lines = list(diary)
     for (fact, name), changes in record.history.items():
         lines += [(at, f"  {name} {fact}: {value}") for at, value in changes[1:] if fact != "tasks"]
