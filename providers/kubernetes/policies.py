@@ -67,7 +67,7 @@ AUTOSCALERS = Resource("/apis/autoscaling/v2/horizontalpodautoscalers", Autoscal
 def pods_kept(min_available: str, max_unavailable: str, expected: int) -> int:
     """How many of its pods a budget keeps ready. A percentage rounds up, whichever of the two it is."""
     limit = min_available or max_unavailable
-    if not (digits := limit.removesuffix("%")).isdecimal():
+    if not (digits := limit.removesuffix("%")).isdecimal() or len(digits) > 18:
         return 0
     count = -(-int(digits) * expected // 100) if limit.endswith("%") else int(digits)
     return count if min_available else max(expected - count, 0)

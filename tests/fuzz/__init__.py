@@ -1,0 +1,1 @@
+"""Seeded fuzzing of every parser that we wrote. `parsers.py` lists them."""
