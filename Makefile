@@ -24,7 +24,7 @@ test-real: setup
 	$(BIN)/pytest -q -m '(slow or real) and not long' -n 2 --dist loadgroup --durations 15
 
 test-long: setup
-	$(BIN)/pytest -q -m long -n 2 --dist loadgroup --durations 15
+	$(BIN)/python -m tests.long $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

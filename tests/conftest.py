@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests import fixtures
 from tests.empty_database import copy_empty_database
+from tests.long import PARTS, parts_of
 
 pytest_plugins = [module.name for module in pkgutil.iter_modules(fixtures.__path__, "tests.fixtures.")]
 
@@ -33,15 +34,30 @@ def django_db_keepdb(django_db_modify_db_settings):
     return is_sqlite
 
 
+def pytest_addoption(parser):
+    parser.addoption("--part", choices=list(PARTS), help="of the long tests, run only this part")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`: tests that share a lab, or else a file, run in one process."""
+def pytest_collection_modifyitems(config, items):
+    """For `--dist loadgroup`: tests that share a lab, or else a file, run in one process.
+
+    Long ones are spread, unless they share a fixture of their file.
+    """
+    config.parts_of_long_tests = parts = {}
     for item in items:
         used = set(item.fixturenames)
         if "any_kubernetes" in used and item.callspec.params["any_kubernetes"] == "kubernetes_lab":
             used.add("running_kubernetes")
-        groups = (group for fixture, group in SHARED_BY.items() if fixture in used)
-        item.add_marker(pytest.mark.xdist_group(next(groups, str(item.path.relative_to(item.config.rootpath)))))
+        groups = [group for fixture, group in SHARED_BY.items() if fixture in used]
+        if is_long := item.get_closest_marker("long"):
+            parts[item.nodeid] = parts_of(item.nodeid, used)
+        if not is_long or any(each[-1].scope == "module" for each in item._fixtureinfo.name2fixturedefs.values()):
+            groups.append(str(item.path.relative_to(config.rootpath)))
+        if groups:
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
+    if part := config.getoption("part"):
+        items[:] = [item for item in items if part in parts.get(item.nodeid, ())]
 
 
 def pytest_collection_finish():

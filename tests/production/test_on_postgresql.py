@@ -11,28 +11,36 @@ from tests.labs.servers import PgBouncer, Postgres, sql
 from tests.stack import sign_in
 from tests.waiting import until
 
+ROOT = Path(__file__).parents[2]
+SHARES = 5
+
 
 @pytest.mark.real
-@pytest.mark.parametrize("speed", ["not slow", pytest.param("slow", marks=pytest.mark.long)])
-def test_the_ordinary_suite_passes_on_postgresql(postgres, speed):
+@pytest.mark.parametrize(
+    ("speed", "share"),
+    [("not slow", None), *(pytest.param("slow", share, marks=pytest.mark.long) for share in range(1, SHARES + 1))],
+)
+def test_the_ordinary_suite_passes_on_postgresql(postgres, speed, share):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment["MOORAGE_TEST_DATABASE_URL"] = postgres.new_database()
     # tests/providers never touches a database.
+    files = sorted(set(ROOT.glob("tests/**/test_*.py")) - set(ROOT.glob("tests/providers/**/*.py")))
     options = [
         "-q",
         "--tb=short",
         "-p",
         "no:cacheprovider",
-        "--ignore=tests/providers",
         "-m",
         f"{speed} and not real and not long",
         "-n",
         "auto",
         "--maxprocesses=4",
+        "--dist=worksteal",
+        *(files[share - 1 :: SHARES] if share else files),
     ]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
-        cwd=Path(__file__).parents[2],
+        cwd=ROOT,
         env=environment,
         capture_output=True,
         text=True,

@@ -119,9 +119,14 @@ def test_an_address_inside_a_fuzzed_text_cannot_be_reached_either(everything):
 
 
 @pytest.mark.parametrize(
-    "examples", [pytest.param(4, marks=pytest.mark.real), pytest.param(40, marks=pytest.mark.long)]
+    ("examples", "share"),
+    [
+        pytest.param(4, slice(None), marks=pytest.mark.real, id="4"),
+        # Two parts of the long run have four shares each.
+        *(pytest.param(40, slice(n, None, 8), marks=pytest.mark.long, id=f"{'ab'[n % 2]}{n}") for n in range(8)),
+    ],
 )
-def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(everything, application, api, settings, examples):
+def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(everything, application, api, settings, examples, share):
     settings.API_RATE = 10**6
     loaded = schemathesis.openapi.from_dict(schema.document())
     loaded.app = application
@@ -146,10 +151,10 @@ def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(everything, appli
         with contextlib.suppress(hypothesis.errors.Unsatisfiable, SkipTest):  # nothing about it can be made wrong
             try_case()
 
-    for operation in loaded.get_all_operations():
+    for operation in list(loaded.get_all_operations())[share]:
         for mode in schemathesis.GenerationMode:
             try_operation(operation.ok(), mode)
     print(sorted(Counter(statuses).items()))
     assert not faults, "\n\n".join(f"{label} {fault}" for label, fault in faults.items())
     assert 500 not in statuses
-    assert sum(status < 300 for status in statuses) > len(all_endpoints()) / 2
+    assert sum(status < 300 for status in statuses) > len(all_endpoints()[share]) / 2

@@ -188,7 +188,9 @@ def something_happens(mesos, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", [(0, 1, 2, 75), pytest.param(range(3, 120), marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "seeds", [(0, 1, 2, 75), *(pytest.param(range(at, at + 13), marks=pytest.mark.long) for at in range(3, 120, 13))]
+)
 def test_any_mix_of_polls_and_events_ends_as_the_last_state_alone_does(start_mesos, store_cluster, seeds):
     for seed in seeds:
         with transaction.atomic():
