@@ -6,7 +6,7 @@ from msgspec import field
 
 from providers.kubernetes.listing import Resource
 from providers.kubernetes.resources import ResourceList
-from providers.kubernetes.wire import Condition, Object, Wire
+from providers.kubernetes.wire import Condition, Count, Object, Wire
 
 
 class Requirements(Wire, frozen=True):
@@ -67,7 +67,7 @@ class ContainerStatus(Wire, frozen=True):
     name: str = ""
     ready: bool = False
     started: bool | None = None
-    restart_count: int = 0
+    restart_count: Count = 0
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
     resources: Requirements | None = None

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from providers.kubernetes.listing import Resource
 from providers.kubernetes.selectors import Selector
-from providers.kubernetes.wire import Object, Wire
+from providers.kubernetes.wire import Count, Object, Wire
 
 
 class _BudgetSpec(Wire, frozen=True):
@@ -16,10 +16,10 @@ class _BudgetSpec(Wire, frozen=True):
 
 class _BudgetStatus(Wire, frozen=True):
     observed_generation: int = 0
-    disruptions_allowed: int = 0
-    current_healthy: int = 0
-    desired_healthy: int = 0
-    expected_pods: int = 0
+    disruptions_allowed: Count = 0
+    current_healthy: Count = 0
+    desired_healthy: Count = 0
+    expected_pods: Count = 0
 
 
 class Budget(Object, frozen=True):
@@ -48,8 +48,8 @@ class _Target(Wire, frozen=True):
 
 class _AutoscalerSpec(Wire, frozen=True):
     scale_target_ref: _Target = _Target()
-    min_replicas: int = 1
-    max_replicas: int = 0
+    min_replicas: Count = 1
+    max_replicas: Count = 0
 
 
 class Autoscaler(Object, frozen=True):

@@ -5,8 +5,13 @@ unknown annotation never becomes a Python value.
 """
 
 from datetime import datetime
+from typing import Annotated
 
+import msgspec
 from msgspec import Struct, field
+
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+"""As the API defines its counts. No column could hold another number, so an object that has one is unreadable."""
 
 
 class Wire(Struct, frozen=True, gc=False, rename="camel"):

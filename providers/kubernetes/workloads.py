@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from providers.kubernetes.listing import Resource
 from providers.kubernetes.templates import Placement, Template, placement_of
-from providers.kubernetes.wire import Meta, Object, Wire
+from providers.kubernetes.wire import Count, Meta, Object, Wire
 from providers.text import clean
 
 MINIMUM = "moorage.minimum"
@@ -44,7 +44,7 @@ class Workload(Struct, frozen=True, omit_defaults=True):
 
 
 class _Rolling(Wire, frozen=True):
-    partition: int = 0
+    partition: Count = 0
 
 
 class _Strategy(Wire, frozen=True):
@@ -61,7 +61,7 @@ class _ClaimTemplate(Wire, frozen=True):
 
 
 class _Spec(Wire, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
     paused: bool = False
     suspend: bool = False
     strategy: _Strategy = _Strategy()
@@ -83,15 +83,15 @@ class _Status(Wire, frozen=True):
     """The counts of all kinds. Kubernetes leaves out one that is 0."""
 
     observed_generation: int = 0
-    replicas: int = 0
-    updated_replicas: int = 0
-    available_replicas: int = 0
+    replicas: Count = 0
+    updated_replicas: Count = 0
+    available_replicas: Count = 0
     current_revision: str = ""
     update_revision: str = ""
-    desired_number_scheduled: int = 0
-    current_number_scheduled: int = 0
-    updated_number_scheduled: int = 0
-    number_available: int = 0
+    desired_number_scheduled: Count = 0
+    current_number_scheduled: Count = 0
+    updated_number_scheduled: Count = 0
+    number_available: Count = 0
     conditions: tuple[_Condition, ...] | None = None
 
     def condition(self, kind: str) -> _Condition:

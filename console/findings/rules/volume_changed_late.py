@@ -63,10 +63,10 @@ def volume_changed_late(cloud: Cloud) -> Iterator[Problem]:
     requests: dict[int | None, list[_Request]] = defaultdict(list)
     for operation in cloud.operations.filter(kind__in=_MOVING, volume__in=volumes).order_by("-pk"):
         requests[operation.volume_id] += _requests_of(operation)
-    moves = defaultdict(list)
+    moves: dict[int, list[tuple[datetime, list[dict[str, str]]]]] = defaultdict(list)
     events = Event.objects.filter(kind="volumes", object_id__in=volumes, changes__has_key="attached_to")
-    for pk, at, changed in events.order_by("-version").values_list("object_id", "at", "changes"):
-        moves[pk].append((at, changed["attached_to"][0]))
+    for pk, when, changed in events.order_by("-version").values_list("object_id", "at", "changes"):
+        moves[pk].append((when, changed["attached_to"][0]))
     names = dict(cloud.servers.filter(server_id__in=_servers_in(requests)).values_list("server_id", "name"))
 
     for pk, volume in volumes.items():
@@ -74,7 +74,7 @@ def volume_changed_late(cloud: Cloud) -> Iterator[Problem]:
             ended = late.step.finished_at or late.operation.finished_at
             if not (ended and late.may_still_arrive and late.is_met_by(volume.attached_to)):
                 continue
-            at = next((at for at, before in moves[pk] if not late.is_met_by(before)), None)
+            at = next((when for when, before in moves[pk] if not late.is_met_by(before)), None)
             if at is None and ended < timezone.now() - settings.EVENT_RETENTION:
                 yield undecided(volume)  # the event has expired
                 break
