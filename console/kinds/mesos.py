@@ -193,12 +193,16 @@ _IN_LABEL_OR_IMAGE = contains("mentions", "labels", "name", "image")
 
 
 def container_id_in(text: str) -> str:
-    """The text as part of a container id, or blank if it cannot be one. Docker puts `mesos-` in front.
+    """The text as part of a container id or a pod's uid, or blank if it cannot be one. Docker puts `mesos-` in front.
 
     Those ids are in no index, so only such text is worth reading every task for.
     """
     found = re.fullmatch(r"(?:mesos-)?([0-9a-f][0-9a-f-]{7,35})", text.lower())
     return found[1] if found else ""
+
+
+def with_id(part: str) -> Q:
+    return Q(container_id__fast_icontains=part) | Q(uid__fast_icontains=part)
 
 
 def _mentioned(text: str) -> str:
@@ -207,12 +211,14 @@ def _mentioned(text: str) -> str:
 
 def _mentioning(text: str) -> Q:
     query = narrowed_to(blocks_with(text, labels=True)) & _IN_LABEL_OR_IMAGE.query(text)
-    return query | Q(container_id__fast_icontains=container) if (container := container_id_in(text)) else query
+    return query | with_id(container) if (container := container_id_in(text)) else query
 
 
 def _mentions(task: Task, text: str) -> bool:
     texts, container = (json.dumps(task.labels, ensure_ascii=False), task.name, task.image), container_id_in(text)
-    return any(text.lower() in each.lower() for each in texts) or bool(container and container in task.container_id)
+    return any(text.lower() in each.lower() for each in texts) or bool(
+        container and container in f"{task.container_id} {task.uid}"
+    )
 
 
 TASKS = Kind(

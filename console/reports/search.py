@@ -14,7 +14,7 @@ from console.kinds import all_kinds, task_index
 from console.kinds.apps import APPS
 from console.kinds.base import Kind
 from console.kinds.belonging import with_source_names
-from console.kinds.mesos import AGENTS, TASKS, container_id_in
+from console.kinds.mesos import AGENTS, TASKS, container_id_in, with_id
 from console.kinds.routes import ROUTES
 from console.kinds.task_index import ADDRESS_COLUMNS
 from console.models.apps import App
@@ -102,12 +102,15 @@ def clear_winner(groups: list[Group]) -> Any:
         rows = [row for row in rows if not (isinstance(row, App) and row.gone_at)]
     # An app's page shows its routes, and its tasks with the reason why each is not routed.
     for app in (row for row in rows if isinstance(row, App)):
-        rows = [
-            row
-            for row in rows
-            if not (isinstance(row, Route | Task) and (row.cluster_id, row.app) == (app.cluster_id, app.name))
-        ]
+        rows = [row for row in rows if not _is_shown_with(row, app)]
     return rows[0] if len(rows) == 1 else None
+
+
+def _is_shown_with(row: object, app: App) -> bool:
+    if not isinstance(row, Route | Task) or row.cluster_id != app.cluster_id:
+        return False
+    # An Ingress that leads nowhere has no app, but its finding is on the page of the app of its name.
+    return (row.name if isinstance(row, Route) and row.faulty and not row.app else row.app) == app.name
 
 
 def _belongs_to(row: object, node: Node) -> bool:
@@ -210,22 +213,21 @@ def _labelled(term: str, within: Q) -> Group:
         task_index.blocks_with(text, labels=True), _any_of(TASK_LABELS, "fast_icontains", text) & within, MOST_HITS + 1
     )
     if container := container_id_in(text):
-        pks += Task.objects.filter(within, container_id__fast_icontains=container).values_list("pk", flat=True)[
-            : MOST_HITS + 1
-        ]
+        pks += Task.objects.filter(within, with_id(container)).values_list("pk", flat=True)[: MOST_HITS + 1]
     return _task_group("tasks by label, name, image or container", pks, term, "mentions")
 
 
 def _task_group(kind: str, pks: list[int], term: str, list_filter: str) -> Group:
     # Their clusters and nodes are not loaded, since that would take longer than the search.
     tasks = Task.objects.filter(pk__in=pks).only(
-        "task_id", "app", "state", "status", "gone_at", "cluster", "node", "more_addresses", *ADDRESS_COLUMNS
+        *("task_id", "app", "state", "status", "healthy", "gone_at", "cluster", "node", "more_addresses"),
+        *ADDRESS_COLUMNS,
     )
     found = tasks.annotate(cluster_name=F("cluster__name"), node_name=F("node__name"))
     hits = [
         Hit(
             task,
-            task.shown_state,
+            "not ready" if task.status == "Running" and task.healthy is False else task.shown_state,
             f"on {task.node_name}" if task.node_name else "",
             task.cluster_name,
             term in (task.task_id, *_addresses(task)),

@@ -46,8 +46,8 @@ class Holder:
             return f"{self.name} is paused, perhaps with the disk mounted. What it has not yet written would be lost."
         if self.node and self.node.ready != Node.Ready.TRUE:
             why = "its node is not ready, but its server has not been stopped"
-        elif self.task_count:
-            why = f"{self.task_count:,} task{'s run' if self.task_count > 1 else ' runs'} there"
+        elif self.node and self.task_count:
+            why = f"{counted(self.task_count, self.node.cluster.words.task)} run{'s' * (self.task_count == 1)} there"
         else:
             why = "its server has not been stopped"
         return f"{self.name} may still be writing to the volume: {why}. Detaching a mounted disk can lose data."

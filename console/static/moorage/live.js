@@ -1,4 +1,5 @@
 // Keeps an open page up to date. The pulse is cheap; the page itself is fetched only after a change.
+import { labelCells } from "./lists.js";
 import { morph } from "./morph.js";
 
 const PULSE_MS = 1500;
@@ -55,6 +56,7 @@ async function refresh() {
   if (reply.redirected) follow(reply.url, page);
   const switcher = document.getElementById("switcher");
   if (switcher?.open === false && page.getElementById("switcher")) morph(switcher, page.getElementById("switcher"));
+  labelCells(fresh);
   morph(main, fresh);
   Object.assign(main.dataset, fresh.dataset);
   loadedAt = Date.now();

@@ -1,4 +1,5 @@
 // The small behaviours of every page. Listeners sit on the document, because a live page's elements come and go.
+import "./lists.js";
 import "./live.js";
 import "./log.js";
 import "./tail.js";
@@ -17,7 +18,7 @@ document.addEventListener("keydown", (event) => {
 const clicks = {
   "[data-copy]": copy,
   "[data-theme-toggle]": toggleTheme,
-  ".menu-toggle": (button) => button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false"),
+  ".menu-toggle, .filter-toggle": (button) => button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false"),
   "[data-select-all]": (box) => {
     for (const other of document.getElementsByName(box.dataset.selectAll)) other.checked = box.checked;
   },

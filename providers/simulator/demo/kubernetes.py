@@ -37,17 +37,19 @@ class DemoKubernetes:
             "points-db-data", 100, zone=NODES[DOOMED_NODE], volume_type="SSD", created=created
         )
         self._add_database(cloud)
+        # Kubernetes knows nothing of this one: somebody attached it by hand.
+        cloud.add_volume("points-exports", 50, kube.kubelets["kube-03"].server, zone=NODES["kube-03"], created=created)
         kube.apply(
-            manifests.deployment("loyalty/points-api", 3, cpu="2", memory="4Gi"),
+            # Whoever deployed this forgot its Service.
+            manifests.deployment("loyalty/tier-badges", 2),
+            manifests.ingress("loyalty/tier-badges", f"badges.{DOMAIN}"),
+            manifests.deployment("loyalty/points-api", 3, cpu="1", memory="4Gi"),
             manifests.budget("loyalty/points-api", minAvailable=2),
             manifests.service("loyalty/points-api"),
             manifests.ingress("loyalty/points-api", f"points.{DOMAIN}"),
             manifests.deployment("loyalty/coupon-mailer", state="crash", cpu="500m", memory="512Mi"),
             manifests.service("loyalty/coupon-mailer"),
             manifests.ingress("loyalty/coupon-mailer", f"coupons.{DOMAIN}"),
-            # Whoever deployed this forgot its Service.
-            manifests.deployment("loyalty/tier-badges", 2),
-            manifests.ingress("loyalty/tier-badges", f"badges.{DOMAIN}"),
             manifests.cron_job("loyalty/points-expiry", "*/5 * * * *", state="done"),
             manifests.daemon_set("monitoring/node-exporter", cpu="100m", memory="128Mi"),
         )

@@ -45,6 +45,7 @@ def troubled(clock, kubernetes_shop):
         manifests.job("shop/report", state="failed", spec={"backoffLimit": 0}),
         manifests.pod("shop/stray"),
     )
+    kubernetes.cloud.add_volume("by-hand", attached_to=kubernetes.kubelets[shop.other_nodes[0]].server)
     shop.sync()
     kubernetes.delete("pods", "shop/stray")
     scaling = app_actions.scale(SYSTEM, App.objects.get(name="shop/web"), 4, reason="A sale")
