@@ -64,7 +64,7 @@ def test_a_late_write_changes_nothing(any_kubernetes):
     assert evict(client, "shop", pod["name"], pod["uid"]).verdict == "later"
     assert evict(client, "shop", "nothing", pod["uid"]).verdict == "gone"
     kubernetes.delete("poddisruptionbudgets", "shop/web")
-    assert evict(client, "shop", pod["name"], "another").verdict == "gone"
+    assert evict(client, "shop", pod["name"], "another").verdict == "replaced"
 
     seen = read_progress(client, "Deployment", "shop", "web")
     kubernetes.patch("deployments", "shop/web/scale", {"spec": {"replicas": 3}})
