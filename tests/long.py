@@ -21,6 +21,8 @@ PARTS = {
     "repairs": ["console/maintenance/", "console/recovery/", "console/rollouts/", "test_repairs.py"],
     "console": ["console/"],
     "browser": ["browser/"],
+    "browser-mesos": ["browser/test_on_call_jobs.py"],
+    "browser-kubernetes": ["browser/test_on_call_kubernetes.py"],
     "outages": ["production/test_recovery.py"],
     "production": ["production/", "console/backups/"],
     "install": ["test_", "benchmarks/", "labs/", "releases/"],
