@@ -136,6 +136,7 @@ WITHOUT_VALUES = {
     *("ignore apps", "accept downtime", "accept data loss", "rotate key", "forget credentials"),
     *("release after restore", "set balancer monitor", "add balancer members", "remove balancer members"),
     *("sign in", "read file", "download file", "read console log", "apply set-up", "skip node"),
+    *("read log", "download log"),
 }
 # These give their own values, which the tests of sign-ins and of backups check.
 TESTED_ELSEWHERE = {"failed sign-in", "backup"}
