@@ -17,6 +17,15 @@ COUNT_PRESSES = """if (!window.counting) {
 }"""
 
 
+@contextlib.contextmanager
+def within(page, clicks):
+    page.add_init_script(COUNT_PRESSES)
+    page.evaluate("sessionStorage.clicks = 0")
+    page.reload()
+    yield
+    assert page.evaluate("+sessionStorage.clicks") <= clicks
+
+
 class Runbook:
     """The table at the top of the runbooks, for one scheduler. `check` is given the page on which each job ends."""
 
@@ -27,12 +36,9 @@ class Runbook:
 
     @contextlib.contextmanager
     def job(self, number, page):
-        page.add_init_script(COUNT_PRESSES)
-        page.evaluate("sessionStorage.clicks = 0")
-        page.reload()
-        yield
-        keep_picture(page, f"{self.scheduler}-{number}")
-        assert page.evaluate("+sessionStorage.clicks") <= self.clicks[number]
+        with within(page, self.clicks[number]):
+            yield
+            keep_picture(page, f"{self.scheduler}-{number}")
         self.check(page)
 
     def passes(self, page, name):

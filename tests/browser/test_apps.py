@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_on_call_jobs import card, shows, within
+from tests.on_call import card, shows, within
 
 pytestmark = pytest.mark.real
 

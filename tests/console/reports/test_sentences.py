@@ -14,10 +14,12 @@ from django.db import models
 from console.history.namesakes import REMOVAL
 from console.history.subjects import tracked_models
 from console.models.history import ACCESS_ACTIONS, SIGN_IN, AuditEntry, Event
+from console.models.operations import Operation
 from console.operations.registry import all_procedures
 from console.reports.action_sentences import DEEDS, REQUESTS, tell_action
 from console.reports.event_sentences import bookkeeping_of, tell_event
 from console.reports.event_wording import WORDING
+from console.vocabulary import VOCABULARIES
 from tests.releases import HERE
 
 CONSOLE = Path(__file__).parents[3] / "console"
@@ -29,7 +31,7 @@ COMPUTED = {
     "SIGN_IN": [SIGN_IN],
     "noun": ["cluster", "cloud"],
     "stored._meta.model_name": ["cluster", "cloud"],
-    "draft.get_kind_display().lower()": [kind.replace("_", " ") for kind in all_procedures()],
+    "verb": [Operation(kind=kind).verb(words) for kind in all_procedures() for words in VOCABULARIES.values()],
 }
 
 
