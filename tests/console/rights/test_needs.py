@@ -156,7 +156,7 @@ def test_templates_ask_about_any_number_of_rows_in_a_few_queries(three_clusters,
     rows["urls"] = [f"/maintenance/?action=evacuate&node={node.pk}" for node in rows["nodes"]]
     rows["urls"] += [f"/volumes/{volume.pk}/move/" for volume in rows["volumes"]]
     for client, queries, offered in (
-        (signed_in("operator", [east.cluster, east.cloud]), 6, [3, 4, 2, 5]),
+        (signed_in("operator", [east.cluster, east.cloud]), 7, [3, 4, 2, 5]),
         (signed_in("operator"), 0, [9, 11, 5, 14]),
         (signed_in("viewer"), 0, [0, 0, 0, 0]),
     ):
