@@ -111,6 +111,7 @@ def test_a_drain_of_an_apps_last_instance_is_refused_until_accepted(start_mesos_
     mesos.wait("a replacement", lambda: mesos.running_over_time("orders-db") == [[1], [], [2]])
 
 
+@pytest.mark.long
 def test_a_reboot_rollout_over_three_nodes_keeps_two_of_three_instances(start_mesos_lab, openstack_lab, product):
     mesos = start_mesos_lab(masters=1)
     for number in (1, 2, 3):

@@ -26,6 +26,7 @@ def differences(before, after):
     return sorted(found)
 
 
+@pytest.mark.long
 def test_a_node_sync_and_a_change_of_settings_each_equal_their_preview(product, page, mesos, simulated_openstack):
     cloud = simulated_openstack
     (product.home / "cloud.conf").write_text(cloud.cloud_conf())

@@ -94,6 +94,7 @@ def test_7_drain_many_hosts_by_select_preview_confirm(home):
         shows(home.locator("main"), "admin", "succeeded")
 
 
+@pytest.mark.long
 def test_8_know_whether_to_believe_the_page_after_a_failover(product, page):
     product.env["MOORAGE_DEMO_OPTIONS"] = "--failover-every 30 --host-dies-after 0"
     product.up("--demo")

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.real
 LONG_NAME = "very-long-" * 19 + "name"
 
 
+@pytest.mark.long
 def test_a_removed_cluster_is_gone_from_every_page_and_its_links_say_so(product, page, mesos):
     populate(mesos, agents=20, tasks=3000)
     with MesosSimulator() as other:

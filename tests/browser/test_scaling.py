@@ -10,6 +10,7 @@ from tests.waiting import until
 pytestmark = pytest.mark.real
 
 
+@pytest.mark.long
 def test_the_preview_follows_what_is_typed_so_that_one_click_confirms(mesos, marathon, page, tmp_path):
     mesos.add_agent()
     web = marathon.add_app("/shop/web", instances=2)

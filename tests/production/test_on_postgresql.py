@@ -106,6 +106,7 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(stack, product, p
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_with_no_connection_to_be_had_pages_and_the_api_say_so(stack, product):
     def answers():
         asked = [lambda path=path: browser.get(site + path) for path in ("/", "/nodes/", "/admin/", "/pulse/")]

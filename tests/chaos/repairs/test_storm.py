@@ -31,7 +31,7 @@ def storm(tmp_path_factory):
     return run
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_short_storm(storm):
     report = storm(seed=1, seconds=30)
     assert report["operations"]["rollout_node succeeded"]

@@ -96,6 +96,7 @@ def test_help_mistakes_and_the_consoles_own_commands_make_no_home(shell):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_a_laptop_works_the_demo_and_ctrl_c_or_a_restart_stops_no_operation(product, shell):
     product.up("--demo")
     product.env["MOORAGE_HOME"] = str(product.home / "demo")

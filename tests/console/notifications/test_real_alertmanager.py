@@ -48,6 +48,7 @@ def each_second(*ticks):
         thread.join(60)
 
 
+@pytest.mark.long
 def test_a_dead_host_is_one_alert_until_it_is_recovered_whoever_restarts(
     product, manager, webhook, mesos, marathon, simulated_openstack, tmp_path
 ):

@@ -73,7 +73,7 @@ def test_an_evacuation_holds_its_node_and_volumes_until_it_is_cancelled(fleet):
     assert not Claim.objects.exists()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_upgrade_gives_unfinished_operations_the_claims_that_they_would_take_today(fleet, upgrade_from):
     site = fleet.site
     lifecycle.cancel(SYSTEM, volume_actions.attach(SYSTEM, site["free"], site["c"]))

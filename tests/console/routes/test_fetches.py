@@ -120,7 +120,7 @@ def test_a_persons_look_at_the_document_is_no_fetch_and_hides_no_silence(routed)
         assert not trouble(routed)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_upgrade_sorts_out_the_routes_tokens_and_reads_tasks_volumes(routed, upgrade_from):
     routed.launch("db", container=docker_volume("data"))
     routed.sync()

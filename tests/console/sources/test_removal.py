@@ -146,7 +146,7 @@ def test_a_second_click_on_remove_is_told_what_happened(large, admin):
     assert "This cluster was removed" in admin.post("/clusters/main/remove/", {"confirm": "main"}, follow=True).text
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_upgrade_brings_back_live_tasks_that_a_broken_removal_marked_as_pruned(upgrade_from, mesos, store_cluster):
     mesos.launch("web", mesos.add_agent())
     cluster = store_cluster(mesos)
