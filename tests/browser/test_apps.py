@@ -1,4 +1,4 @@
-"""From the demo's overview: which services are down and why, with no click, and scaling one, with three."""
+"""Which services are down and why, with no click on the overview, and scaling one, with two on its page."""
 
 import re
 
@@ -21,8 +21,9 @@ def test_which_services_are_down_and_why(home):
 
 
 def test_scale_an_app(home, demo):
-    with within(home, clicks=3):
-        home.locator("#problems").get_by_role("link", name="lock-service", exact=True).click()
+    [app] = demo.list("apps", "name=lock-service")
+    home.goto(f"{demo.url}/apps/{app['id']}/")
+    with within(home, clicks=2):
         home.get_by_role("link", name="Scale").click()
         home.get_by_role("spinbutton").fill("4")
         shows(home.locator("#preview"), "Marathon starts 1 more, to make 4.")
