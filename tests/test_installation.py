@@ -11,8 +11,22 @@ import requests
 
 from tests.labs.tools import conda_program
 from tests.product import Product, signed_in_session
+from tests.stack import Stack
+from tests.waiting import free_port, until
 
 ROOT = Path(__file__).parent.parent
+RELEASE_1 = "8a0e50b"
+CONNECT_AS_RELEASE_1 = """
+from dataclasses import asdict
+from console.audit import SYSTEM
+from console.clouds.setup import add_cloud
+from console.clusters.setup import add_cluster
+from providers.simulator import demo
+
+cloud = add_cloud(asdict(demo.cloud_settings({cloud})) | dict(name="shop-cloud", interval=10), SYSTEM)
+patterns = dict(name_pattern=demo.NODE_PATTERN, exclude_pattern=demo.EXCLUDE_PATTERN)
+add_cluster(dict(name="shop", endpoint="127.0.0.1:{mesos}", cloud=cloud, interval=5, **patterns), SYSTEM)
+"""
 
 pytestmark = pytest.mark.real
 
@@ -37,6 +51,18 @@ def repository(tmp_path_factory):
     return copy
 
 
+def install(python, origin, repository, tmp_path):
+    """Returns the program."""
+    ours = python == "{}.{}".format(*sys.version_info)
+    run(sys.executable if ours else conda_program("python", python), "-m", "venv", tmp_path / "venv")
+    requirement = f"git+{repository.as_uri()}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
+        [requirement] = (tmp_path / "dist").glob("*.whl")
+    run(tmp_path / "venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement)
+    return tmp_path / "venv/bin/moorage"
+
+
 @pytest.mark.parametrize(
     ("python", "origin"),
     [
@@ -47,15 +73,7 @@ def repository(tmp_path_factory):
     ],
 )
 def test_the_installed_demo_serves_its_pages_and_styles(python, origin, repository, tmp_path):
-    ours = python == "{}.{}".format(*sys.version_info)
-    run(sys.executable if ours else conda_program("python", python), "-m", "venv", tmp_path / "venv")
-    requirement = f"git+{repository.as_uri()}"
-    if origin == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
-        [requirement] = (tmp_path / "dist").glob("*.whl")
-    run(tmp_path / "venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement)
-
-    product = Product(tmp_path / "home", program=tmp_path / "venv/bin/moorage")
+    product = Product(tmp_path / "home", program=install(python, origin, repository, tmp_path))
     try:
         product.up("--demo")
         session = signed_in_session(product.url, product.password)
@@ -70,3 +88,47 @@ def test_the_installed_demo_serves_its_pages_and_styles(python, origin, reposito
     finally:
         product.down()
     assert "Traceback" not in product.log
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_it_upgrades_a_home_of_release_1_and_recovers_the_dead_host(origin, database, repository, tmp_path, request):
+    (tmp_path / "old").mkdir()
+    run("git", "archive", "--output", tmp_path / "old.tar", RELEASE_1, cwd=ROOT)
+    run("tar", "-xf", tmp_path / "old.tar", "-C", tmp_path / "old")
+    settings = {"MOORAGE_APP_GRACE": "2"}
+    if database == "postgresql":
+        settings["MOORAGE_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    old = Product(tmp_path / "home", PYTHONPATH=str(tmp_path / "old"), **settings)
+    new = Product(tmp_path / "home", program=install("3.11", origin, repository, tmp_path), **settings)
+    ports = {service: free_port() for service in ("mesos", "cloud", "marathon", "kubernetes")}
+
+    with Stack(Product(tmp_path / "simulator")) as outside:
+        options = [f"--{service}-port={port}" for service, port in ports.items()]
+        simulator = ["-m", "providers.simulator", "--host-dies-after=60", *options]
+        outside.start(new.program.with_name("python"), *simulator)
+        until(lambda: "Simulating" in outside.product.log, 120, "the simulator")
+        assert "recover" not in old.must("node", "--help"), "this is not release 1"
+        script = Stack(old)
+        script.add_admin()
+        old.must("shell", "-c", CONNECT_AS_RELEASE_1.format(**ports))
+        old.must("sync")
+        nodes = {(node["id"], node["name"]) for node in old.list("nodes")}
+        try:
+            api = f"{new.up().url}/api/v1"
+            # With the token that release 1 made.
+            assert len(nodes) > 10
+            assert nodes <= {(node["id"], node["name"]) for node in script.rows(f"{api}/nodes/")}
+            script.send("PATCH", f"{api}/clusters/shop/", {"marathon_urls": f"http://127.0.0.1:{ports['marathon']}"})
+            [dead] = until(lambda: script.rows(f"{api}/agents/?state=unreachable"), 180, "a host to die", interval=1)
+            assert dead["hostname"].startswith("data-01")
+            assert "Available again: orders-db" in new.must(
+                "node", "recover", dead["hostname"], "--yes", "--reason", "x"
+            )
+            assert [server["status"] for server in new.list("servers", "name=data-01")] == ["SHUTOFF"]
+            [task] = new.list("tasks", "app=orders-db", "state=TASK_RUNNING")
+            assert task["node"] != dead["hostname"]
+        finally:
+            new.down()
+    assert "Traceback" not in new.log
