@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+from tests.parts import chosen_parts
+
 SIEGE = "chaos/siege/test_siege.py::test_no_false_result_and_no_second_writer"
 API_FUZZ = "console/api/test_schema.py::test_schemathesis_finds_no_500_and_no_breach_of_the_schema"
 ON_POSTGRESQL = "production/test_on_postgresql.py::test_the_ordinary_suite_passes_on_postgresql"
@@ -44,13 +46,7 @@ def parts_of(name, fixtures=()):
 
 
 def parts_named(names):
-    """A name such as `chaos` stands for every part that begins with it."""
-    chosen = []
-    for name in names:
-        if not (found := [part for part in PARTS if f"{part}-".startswith(f"{name}-")]):
-            raise ValueError(f"no part is named {name}")
-        chosen += found
-    return list(dict.fromkeys(chosen or PARTS))
+    return chosen_parts(names, PARTS) or list(PARTS)
 
 
 def main():

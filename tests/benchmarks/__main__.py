@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tests.benchmarks.bench import DATABASES, Bench
+from tests.parts import chosen_parts
 
 LIMIT_SECONDS = 570
 SECONDS_TO_CLEAN_UP = 25
@@ -76,13 +77,7 @@ def time_limit(seconds):
 
 
 def parts_named(names):
-    """A name such as `sync` stands for every part that begins with it."""
-    chosen = []
-    for name in names:
-        if not (found := [part for part in PARTS if f"{part}-".startswith(f"{name}-")]):
-            raise ValueError(f"no part is named {name}")
-        chosen += found
-    return list(dict.fromkeys(chosen or USUAL))
+    return chosen_parts(names, PARTS) or list(USUAL)
 
 
 def run_part(name, options):
