@@ -181,7 +181,7 @@ def tuned() -> Iterator[None]:
     try:
         if connection.vendor == "sqlite":
             with connection.cursor() as cursor:
-                cursor.execute("PRAGMA cache_size = -32768")  # in KiB, and taken only as needed
+                cursor.execute("PRAGMA cache_size = -16384")  # in KiB, and taken only as needed
                 cursor.execute("PRAGMA wal_autocheckpoint = 8000")  # in pages
         yield
     finally:

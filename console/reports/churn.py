@@ -1,7 +1,7 @@
 """Folds the events of tasks into one line for each app and ten minutes.
 
-Those are ten minutes by the clock, so a fold is the same whichever page asks, and stands at its newest event. The
-database does the counting, since a first sync puts 100,000 events into one of them.
+Those are ten minutes by the clock, so a fold is the same whichever page asks, and stands at its newest event. The tasks
+that a very large sync adds, as a first one does, make a single fold: counting them by app would be slow and say little.
 """
 
 from collections import Counter, defaultdict
@@ -16,6 +16,7 @@ from django.db.models.functions import Cast, Coalesce, NullIf, RowNumber, Substr
 
 from console.models.history import Event
 from console.models.mesos import Task
+from console.models.sources import SyncRun
 from console.reports.sentences import Sentence, about
 from console.vocabulary import USUAL_WORDS, Vocabulary
 from console.words import counted, some_of
@@ -26,6 +27,7 @@ MOST_APPS = 8
 SHOWN_INSIDE = 10
 # One page reaches back over this many events, and on to the start of their span.
 _EVENTS_PER_PAGE = 10_000
+_LARGE_SYNC_EVENTS = 10_000
 _NAMELESS = "(no name)"
 
 LOST_STATES = ("TASK_LOST", "TASK_DROPPED", "TASK_GONE", "TASK_GONE_BY_OPERATOR", "TASK_UNREACHABLE", "TASK_UNKNOWN")
@@ -49,7 +51,7 @@ class Fold:
     start: datetime
     cluster_id: int | None
     app: str
-    """Blank for one that stands for several apps, whose own folds are its `parts`."""
+    """Blank for one that stands for a `sync`, or for several apps, whose own folds are its `parts`."""
     oldest: int
     newest: int
     at: datetime
@@ -57,6 +59,7 @@ class Fold:
     tasks: Counter[str] = field(default_factory=Counter)
     """How many had each outcome."""
     parts: list["Fold"] = field(default_factory=list)
+    sync: int | None = None
 
     def add(self, other: "Fold") -> None:
         self.oldest, self.newest = min(self.oldest, other.oldest), max(self.newest, other.newest)
@@ -73,6 +76,8 @@ class Fold:
         counts = counts or [(self.tasks[""], "changed")]
         (first, verb), *others = [(n, outcome.replace("were", "was") if n == 1 else outcome) for n, outcome in counts]
         what = some_of([verb, *(f"{n:,} {outcome}" for n, outcome in others)], len(_ORDER))
+        if self.sync:
+            return Sentence(f"One sync found {counted(first, f'new {words.task}')}")
         if self.parts:
             return Sentence(f"In {len(self.parts):,} other apps, {counted(first, words.task)} {what}")
         return about("apps", self.app, "{tasks} of {it} {what}", tasks=counted(first, words.task), what=what)
@@ -91,20 +96,44 @@ def folds(events: QuerySet[Event], above: int, below: int, *, every_app: bool) -
 
     Versions up to `above` are of no interest, since other lines fill the page before them.
     """
-    wanted = events.filter(pk__gt=above, pk__lt=below).order_by("-pk")
+    syncs = [] if every_app else _large_syncs()
+    # The cheap test comes first, since it rules out most rows.
+    rest = Event.objects.exclude(sync_run_id__in=[pk for pk, _, _ in syncs], type=Event.Type.ADDED) & events
+    wanted = rest.filter(pk__gt=above, pk__lt=below).order_by("-pk")
     reach = wanted.values("at")[:_EVENTS_PER_PAGE].aggregate(first=Min("at"), last=Max("at"))
-    if reach["first"] is None:
-        return [], None
-    within = Q(at__gte=_start_of_span(reach["first"]), at__lt=_start_of_span(reach["last"]) + SPAN)
-    found = []
-    for apps in _by_span_and_cluster(events.filter(within)):
-        apps.sort(key=lambda fold: (-sum(fold.tasks[words] for words in _TROUBLES), -fold.events, fold.app))
-        found += (
-            apps if every_app or len(apps) <= MOST_APPS else [*apps[: MOST_APPS - 1], _joined(apps[MOST_APPS - 1 :])]
-        )
-    beyond = wanted.exclude(within).first()
-    reached = [fold for fold in found if (beyond.pk if beyond else above) < fold.newest < below]
-    return sorted(reached, key=lambda fold: -fold.newest), beyond
+    found, beyond = [], None
+    if reach["first"] is not None:
+        within = Q(at__gte=_start_of_span(reach["first"]), at__lt=_start_of_span(reach["last"]) + SPAN)
+        for apps in _by_span_and_cluster(rest.filter(within)):
+            apps.sort(key=lambda fold: (-sum(fold.tasks[words] for words in _TROUBLES), -fold.events, fold.app))
+            are_few = every_app or len(apps) <= MOST_APPS
+            found += apps if are_few else [*apps[: MOST_APPS - 1], _joined(apps[MOST_APPS - 1 :])]
+        beyond = wanted.exclude(within).first()
+    above = beyond.pk if beyond else above
+    for pk, after, through in syncs:
+        found += _added_by(events, pk, after, through) if after < below and through > above else []
+    return sorted((fold for fold in found if above < fold.newest < below), key=lambda fold: -fold.newest), beyond
+
+
+def _large_syncs() -> list[tuple[int, int, int]]:
+    """The id of each cluster sync during which very many events were written, and the versions that it lay between."""
+    latest = Subquery(Event.objects.order_by("-pk").values("pk")[:1])
+    runs = SyncRun._base_manager.exclude(cluster=None).annotate(
+        end=Case(When(finished_at=None, then=latest), default=F("version_after"))
+    )
+    return list(
+        runs.filter(end__gte=F("version_before") + _LARGE_SYNC_EVENTS).values_list("pk", "version_before", "end")
+    )
+
+
+def _added_by(events: QuerySet[Event], sync: int, after: int, through: int) -> list[Fold]:
+    """The fold of the tasks that a sync added, if it added any."""
+    added = events.filter(pk__gt=after, pk__lte=through, sync_run_id=sync, type=Event.Type.ADDED)
+    ends = added.order_by("pk").values_list("pk", "at", "cluster_id")
+    if not ((first := ends.first()) and (last := ends.last())):
+        return []
+    (oldest, began, cluster_id), (newest, at, _), count = first, last, added.count()
+    return [Fold(began, cluster_id, "", oldest, newest, at, count, Counter(appeared=count), sync=sync)]
 
 
 def newest_inside(events: QuerySet[Event], shown: Sequence[Fold]) -> dict[int, list[Event]]:

@@ -100,7 +100,7 @@ def page_of_lines(
         through = changes.latest_version()
     # As an expression, the kind keeps SQLite from its index, through which it would read and sort every such event.
     tasks = events.filter(Exact(Trim("kind"), Task.KIND), pk__lte=through or 0)
-    others = _without_echoes(events.exclude(kind=Task.KIND) if is_folded else events, unpaged, whose)
+    others = _without_echoes(Event.objects.exclude(kind=Task.KIND) & events if is_folded else events, unpaged, whose)
     if selection.below_event is not None:
         others = others.filter(pk__lt=selection.below_event)
 
@@ -252,6 +252,8 @@ def _with_fold_links(lines: list[Line], selection: Selection) -> list[Line]:
             "before": _in_url(min(end, selection.before or end)),
             **{name: getattr(selection, name) for name in ("only", "person", "node", "sync")},
         }
+        if fold.sync:
+            query |= {"sync": fold.sync, "after": "", "before": ""}
         url = list_url("events", **{name: value for name, value in query.items() if value})
         app = apps.get((fold.cluster_id or 0, fold.app))
         return replace(line, object_id=app, unfolded_url=url, inside=[linked(each) for each in line.inside])

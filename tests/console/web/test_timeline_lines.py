@@ -19,6 +19,7 @@ from console.models.clusters import Cluster
 from console.models.findings import Finding
 from console.models.history import Event
 from console.models.mesos import Framework, Task
+from console.models.sources import SyncRun
 from console.reports import churn
 from console.reports.timeline import Selection
 from console.reports.timeline_lines import page_of_lines
@@ -51,6 +52,16 @@ class Churn:
         for state in states:
             changes.update(task, state=f"TASK_{state}")
         return task
+
+    def sync(self, apps):
+        """A sync that finds a running task of each app."""
+        run = SyncRun.objects.create(cluster=self.cluster, version_before=changes.latest_version())
+        token = changes.current_sync_run.set(run.pk)
+        for app in apps:
+            self.launch(app, "RUNNING")
+        changes.current_sync_run.reset(token)
+        run.finished_at, run.version_after = run.started_at, changes.latest_version()
+        run.save()
 
 
 @pytest.fixture
@@ -125,9 +136,31 @@ def test_many_apps_share_a_line_but_not_those_that_fail(east, viewer):
     assert len(told(viewer, lines[1].unfolded_url.removeprefix("/events/"))) == 12
 
 
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_what_a_very_large_sync_adds_is_one_line(east, viewer, monkeypatch, has_ended):
+    monkeypatch.setattr(churn, "_LARGE_SYNC_EVENTS", 6)
+    with at(1):
+        east.sync(["small"])
+        east.sync(["web", "web", "db"])
+    if not has_ended:
+        SyncRun.objects.filter(pk=SyncRun.objects.latest("pk").pk).update(finished_at=None, version_after=None)
+    lines = viewer.get("/events/?last=").context["entries"][:4]
+    assert [str(line.sentence) for line in lines] == [
+        "The task db.3 started running",
+        "One sync found 3 new tasks",
+        "2 tasks of the app web started running",
+        "1 task of the app small started running and 1 appeared",
+    ]
+    assert told(viewer, lines[1].unfolded_url.removeprefix("/events/")) == [
+        "1 task of the app db started running and 1 appeared",
+        "2 tasks of the app web started running and 2 appeared",
+    ]
+
+
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))])
 def test_pages_hold_every_event_once_while_more_arrive_and_the_clock_jumps(east, monkeypatch, seed):
     monkeypatch.setattr(churn, "_EVENTS_PER_PAGE", 4)
+    monkeypatch.setattr(churn, "_LARGE_SYNC_EVENTS", 6)
     monkeypatch.setattr(churn, "MOST_APPS", 3)
     pick, minute = random.Random(seed), 0
     for _ in range(25 if seed == 1 else 70):
@@ -135,6 +168,8 @@ def test_pages_hold_every_event_once_while_more_arrive_and_the_clock_jumps(east,
             if pick.random() < 0.2:
                 audit.record(audit.SYSTEM, "sync", east.cluster)
                 changes.update(east.cluster, leader=f"master-{pick.random()}")
+            elif pick.random() < 0.2:
+                east.sync(pick.sample("abcde", pick.randint(2, 5)))
             else:
                 east.launch(pick.choice("abcde"), pick.choice(["RUNNING", "FAILED"]))
     events, syncs = Event.objects.count(), Event.objects.filter(changes__has_key="leader").count()
