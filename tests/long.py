@@ -28,6 +28,7 @@ PARTS = {
     "outages": ["production/test_recovery.py"],
     "production": ["production/", "console/backups/"],
     "install": ["test_", "benchmarks/", "labs/", "releases/"],
+    "upgrade": ["test_installation.py::test_it_upgrades"],
     **{f"postgresql-{number}": [f"{ON_POSTGRESQL}[slow-{number}]"] for number in range(1, 6)},
     "lab-openstack": [],
     "lab-kubernetes": [],

@@ -109,7 +109,7 @@ def test_it_upgrades_a_home_of_release_1_and_recovers_the_dead_host(origin, data
         simulator = ["-m", "providers.simulator", "--host-dies-after=60", *options]
         outside.start(new.program.with_name("python"), *simulator)
         until(lambda: "Simulating" in outside.product.log, 120, "the simulator")
-        assert "recover" not in old.must("node", "--help"), "this is not release 1"
+        assert "node" not in old.must("help").split(), "this is not release 1"
         script = Stack(old)
         script.add_admin()
         old.must("shell", "-c", CONNECT_AS_RELEASE_1.format(**ports))
