@@ -51,14 +51,15 @@ def repository(tmp_path_factory):
     return copy
 
 
-def install(python, origin, repository, tmp_path):
+def install(python, origin, repository, tmp_path, extras=""):
     """Returns the program."""
     ours = python == "{}.{}".format(*sys.version_info)
     run(sys.executable if ours else conda_program("python", python), "-m", "venv", tmp_path / "venv")
-    requirement = f"git+{repository.as_uri()}"
+    url = f"git+{repository.as_uri()}"
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
-        [requirement] = (tmp_path / "dist").glob("*.whl")
+        [url] = (wheel.as_uri() for wheel in (tmp_path / "dist").glob("*.whl"))
+    requirement = f"moorage{extras} @ {url}"
     run(tmp_path / "venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement)
     return tmp_path / "venv/bin/moorage"
 
@@ -97,11 +98,12 @@ def test_it_upgrades_a_home_of_release_1_and_recovers_the_dead_host(origin, data
     (tmp_path / "old").mkdir()
     run("git", "archive", "--output", tmp_path / "old.tar", RELEASE_1, cwd=ROOT)
     run("tar", "-xf", tmp_path / "old.tar", "-C", tmp_path / "old")
-    settings = {"MOORAGE_APP_GRACE": "2"}
+    settings, extras = {"MOORAGE_APP_GRACE": "2"}, ""
     if database == "postgresql":
+        extras = "[postgres]"
         settings["MOORAGE_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
     old = Product(tmp_path / "home", PYTHONPATH=str(tmp_path / "old"), **settings)
-    new = Product(tmp_path / "home", program=install("3.11", origin, repository, tmp_path), **settings)
+    new = Product(tmp_path / "home", program=install("3.11", origin, repository, tmp_path, extras), **settings)
     ports = {service: free_port() for service in ("mesos", "cloud", "marathon", "kubernetes")}
 
     with Stack(Product(tmp_path / "simulator")) as outside:
