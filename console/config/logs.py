@@ -1,4 +1,4 @@
-"""Log lines, as text for a terminal or as JSON, with the ids of the request, job, sync or operation in hand."""
+"""Log lines, as text for a terminal or as JSON, with the ids of the request, job, sync or operation under way."""
 
 import json
 import logging

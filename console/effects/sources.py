@@ -118,7 +118,7 @@ def _of_marathon(stored: Cluster, wanted: Cluster) -> list[Effect]:
     try:
         marathon.try_marathon(wanted, frameworks)
     except ProviderError as error:
-        return [Effect("other", "no Marathon", f"{error} What it wants would not be followed until that is mended.")]
+        return [Effect("other", "no Marathon", f"{error} What it wants would not be followed until that is fixed.")]
     return []
 
 

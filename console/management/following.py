@@ -48,7 +48,7 @@ def may_be_outdated(operation: Operation, turns: set[str]) -> bool:
     `turns` is the watch's own, and collects the times at which they were due.
     """
     due = operation.next_step_at
-    if len(turns) > 2:  # the turn in hand at the start, and one more
+    if len(turns) > 2:  # the turn under way at the start, and one more
         return False
     turns.add(str(due))
     return operation.lease_until is not None or (due is not None and due <= timezone.now())

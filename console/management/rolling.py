@@ -85,7 +85,7 @@ class RolloutWatch(msgspec.Struct, tag=True):
         """True when it has ended, or when nothing more will happen until a person acts."""
         self._show_nodes(rollout, in_hand := picture.in_hand(rollout), out)
         is_paused = rollout.state == Rollout.State.PAUSED and not rollout.resumes_until
-        # The nodes in hand are seen through first, since with no worker they would stay drained.
+        # The nodes in progress are seen through first, since with no worker they would stay drained.
         working = (each.operation for each in in_hand if each.state == State.WORKING)
         is_moving = any(each and each.state != _STUCK for each in working) or in_turn
         is_stopped = (is_paused or operation.state == _STUCK) and not is_moving
@@ -109,7 +109,7 @@ class RolloutWatch(msgspec.Struct, tag=True):
         for member in in_hand:
             if member.state == State.FAILED or (member.operation and member.operation.progress):
                 say(member.pk, f"{member}: {'failed. ' * (member.state == State.FAILED)}{picture.latest(member)}")
-        # While it runs with nodes in hand, their own lines say what it waits for.
+        # While it runs with nodes in progress, their own lines say what it waits for.
         if rollout.state != Rollout.State.RUNNING or not in_hand:
             say(_WHOLE, rollout.waiting_for)
 

@@ -78,7 +78,7 @@ def start(
 
 
 def pause(actor: Actor, rollout: Rollout, reason: str = "") -> None:
-    """Begin no more drains, reboots or hooks. The nodes in hand are brought back into service."""
+    """Begin no more drains, reboots or hooks. The nodes in progress are brought back into service."""
     reason = clean(reason.strip(), lifecycle.MAX_TEXT)
     with audit.acting(actor):
         _require_going(actor, rollout)
@@ -105,7 +105,7 @@ def resume(
             if stuck := rollout.operation.children.filter(state=Operation.State.NEEDS_ATTENTION).first():
                 raise Conflict(f"{stuck.node or stuck} still needs attention. {stuck.error} See to it, or skip it.")
             if stale := stale_source(rollout.cluster, rollout.action):
-                raise Conflict(f"{stale} Resume the rollout once that is mended.")
+                raise Conflict(f"{stale} Resume the rollout once that is fixed.")
             rollout.members.filter(state=RolloutNode.State.FAILED).update(state=RolloutNode.State.WAITING)
             changes.update(rollout, state=State.RUNNING, waiting_for="Waiting for a worker.", **members.UNPAUSED)
             audit.record(actor, "resume rollout", rollout, reason)
@@ -125,14 +125,14 @@ def accept(
 
 
 def cancel(actor: Actor, rollout: Rollout, reason: str = "") -> None:
-    """Begin no more, and end once the nodes in hand are back in service. The result names any that is not."""
+    """Begin no more, and end once the nodes in progress are back in service. The result names any that is not."""
     with audit.acting(actor):
         require_right(actor, "steer", rollout)
         rollout.refresh_from_db()
         if rollout.state in (State.CANCELLING, State.CANCELLED):
             return
         _require_going(actor, rollout)
-        why, waiting_for = f"Cancelled by {actor.name}.", "It ends once the nodes in hand are back in service."
+        why, waiting_for = f"Cancelled by {actor.name}.", "It ends once the nodes in progress are back in service."
         changes.update(rollout, state=State.CANCELLING, pause_reason=why, resumes_until=None, waiting_for=waiting_for)
         audit.record(actor, "cancel rollout", rollout, reason)
         in_hand = lifecycle.unfinished().filter(parent=rollout.operation)

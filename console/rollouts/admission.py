@@ -32,7 +32,7 @@ _FIRST_FEW = 100
 def admit(turn: Turn, step: Step, rollout: Rollout) -> dict[str, Hindrance]:
     """Begin as many nodes as may begin. Returns, by name, why those that were looked at could not.
 
-    It keeps to the zone in hand, and passes on to the next only when no node that is left there will be free by itself.
+    It keeps to the current zone, and passes on to the next only when no node that is left there will be free by itself.
     """
     working = list(rollout.members.filter(state=State.WORKING).values_list("zone", flat=True))
     if len(working) >= rollout.at_once:

@@ -87,14 +87,14 @@ def _waiting_for(
 ) -> str:
     stuck, said = _stuck(working), []
     if rollout.state == State.CANCELLING:
-        said.append("It ends once the nodes in hand are back in service.")
+        said.append("It ends once the nodes in progress are back in service.")
     elif rollout.state == State.PAUSED and not stuck:  # or else it cannot be resumed yet
         said.append(_why_paused(rollout))
     elif disturbed:
         said.append(disturbed)
     going = [f"{each.node or each}: {each.latest}" for each in working if each not in stuck]
     said += [*map(_needs_attention, stuck), *going][:_NAMED]
-    said += [f"{counted(len(working) - _NAMED, 'more node')} in hand."] * (len(working) > _NAMED)
+    said += [f"{counted(len(working) - _NAMED, 'more node')} in progress."] * (len(working) > _NAMED)
     # What will pass by itself is what the next node waits for.
     held = sorted(hindered.items(), key=lambda each: each[1].is_lasting)
     said += [f"{name} waits: {hindrance.why}" for name, hindrance in held[: 1 if working else _NAMED]]
@@ -105,11 +105,11 @@ def _waiting_for(
 def _why_paused(rollout: Rollout) -> str:
     """The cause may be over by now, as when a late callback came, and is then not told as if it still held."""
     if rollout.resumes_until:
-        return f"{rollout.pause_reason} It goes on if that is mended within minutes."
+        return f"{rollout.pause_reason} It goes on if that is fixed within minutes."
     if rollout.paused_by or _has_failed_node(rollout):
         return f"{rollout.pause_reason} Resume it to go on."
     if stale := stale_source(rollout.cluster, rollout.action):
-        return f"{sentence(stale)} Resume it once that is mended."
+        return f"{sentence(stale)} Resume it once that is fixed."
     return f"What paused it is over, so resume it to go on. It was this: {rollout.pause_reason}"
 
 

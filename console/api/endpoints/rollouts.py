@@ -189,7 +189,7 @@ def plan(call: Call) -> dict[str, Any]:
 
 @action(ROLLOUTS, "pause", Role.OPERATOR, RolloutReason)
 def pause(call: Call) -> None:
-    """Begin no more nodes. Those in hand are brought back into service."""
+    """Begin no more nodes. Those in progress are brought back into service."""
     actions.pause(call.actor, call.row, call.data["reason"])
 
 
@@ -203,7 +203,7 @@ def resume(call: Call) -> None:
 
 @action(ROLLOUTS, "cancel", Role.OPERATOR, RolloutReason)
 def cancel(call: Call) -> None:
-    """Begin no more, and end once the nodes in hand are back in service. The result names any that is not."""
+    """Begin no more, and end once the nodes in progress are back in service. The result names any that is not."""
     actions.cancel(call.actor, call.row, reason=call.data["reason"])
 
 

@@ -92,7 +92,7 @@ class Command(AppCommand):
             actions.pause(actor, rollout, options["reason"])
             busy = [member.name for member in picture.in_hand(rollout) if member.state == "working"]
             self.stdout.write(
-                f"{placed(rollout)} is paused." + (f" Still in hand: {some_of(busy, 10)}." if busy else "")
+                f"{placed(rollout)} is paused." + (f" Still in progress: {some_of(busy, 10)}." if busy else "")
             )
         elif verb == "skip":
             member = selection.find_member(rollout, options["node"])

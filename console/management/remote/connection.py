@@ -44,7 +44,7 @@ class Connection:
         self._console, self._warn = console, warn
         self._has_answered = False
         self.in_doubt = False
-        """Whether the request in hand may have changed something, with no word back."""
+        """Whether the current request may have changed something, with no word back."""
         # A proxy from the environment would see the token, but for TLS.
         is_secure = console.url.startswith("https:")
         tls = console.tls or (ssl.create_default_context() if is_secure else None)

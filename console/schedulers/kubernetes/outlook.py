@@ -105,7 +105,7 @@ def why_other_server(node: Node, provider_id: str, server_id: str) -> str:
     named = server_id_in(provider_id)
     if not (named and server_id) or named == server_id.lower():
         return ""
-    return f"Kubernetes says that {node} is the server {named}, and not {node.server}. Have an admin mend the match."
+    return f"Kubernetes says that {node} is the server {named}, and not {node.server}. Have an admin correct the match."
 
 
 def _of_its_server(node: Node, agents: list[Agent], attached: list[PersistentVolume]) -> tuple[str, list[str]]:

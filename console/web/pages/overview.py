@@ -107,7 +107,7 @@ def _problems(clusters: list[str]) -> dict[str, Any]:
     causes, pressing = problems.folded(current).order_by(*problems.PRESSING_FIRST), problems.CALLS_FOR_ACTION
     low = Q(severity=Severity.LOW)
     urgent = pressing & ~low
-    # What somebody has in hand stays in sight while a service suffers from it.
+    # What somebody is handling stays in sight while a service suffers from it.
     quiet = (~NOT_SILENT & ~low) | Q(planned_by__isnull=False) | Q(silence__hold=True) | (~pressing & Q(harm__gt=0))
     tallies = {"urgent": urgent, "minor": pressing & low, "quiet": quiet, "handled": ~Q(state=Finding.State.OPEN)}
     counts = causes.aggregate(**{name: Count("pk", filter=which) for name, which in tallies.items()})

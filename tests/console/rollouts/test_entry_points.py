@@ -213,7 +213,7 @@ def test_ctrl_c_leaves_it_going_and_a_pause_sees_the_node_in_hand_through(rack, 
     with pytest.raises(Refused, match="goes on while a console is running"):
         command("start", "--filter", "zone=a", "--action", "drain")
     rollout, command.meanwhile = Rollout.objects.get(state="running"), lambda: None
-    assert "Still in hand: a1." in command("pause", rollout.pk)
+    assert "Still in progress: a1." in command("pause", rollout.pk)
     with pytest.raises(Refused, match=r"is paused\. Paused by"):
         command("follow", rollout.pk)
     assert (states(rollout)["a1"], rack.out()) == ("done", [])
