@@ -44,7 +44,7 @@ class Command(MoorageCommand):
 
     def _create(self, username: str | None, name: str, scope: str, cluster_name: str | None, days: int | None) -> None:
         user = None
-        if username is not None and not (user := User.objects.filter(username=clean(username)).first()):
+        if username is not None and not (user := User.objects.filter(username__iexact=clean(username)).first()):
             raise NotFound(f"There is no user {username!r}. Add one with `moorage user add`.")
         cluster = None
         if cluster_name is not None and not (cluster := Cluster.objects.filter(name=clean(cluster_name)).first()):

@@ -115,7 +115,7 @@ def test_a_restore_holds_the_console_and_keeps_later_revocations(product, tmp_pa
             return [value for (value,) in database.execute(query)]
 
     product.must("user", "add", "ops", "--role", "admin", "--password-stdin", stdin="a long enough password")
-    product.must("token", "create", "ops")
+    product.must("token", "create", "Ops")
     product.must("backup", backup := tmp_path / "backup.gz")
     product.must("token", "revoke", *column("SELECT id FROM console_token"))
     assert "moorage release" in product.must("restore", backup, "--replace")
