@@ -22,7 +22,7 @@ PARTS = {
     "alerts": ["console/findings/", "console/notifications/", "console/silences/"],
     "repairs": ["console/maintenance/", "console/recovery/", "console/rollouts/", "test_repairs.py"],
     "console": ["console/"],
-    "browser": ["browser/"],
+    "browser-pages": ["browser/"],
     "browser-mesos": ["browser/test_on_call_jobs.py"],
     "browser-kubernetes": ["browser/test_on_call_kubernetes.py"],
     "outages": ["production/test_recovery.py"],

@@ -21,5 +21,6 @@ def test_every_long_test_is_in_exactly_one_part(request):
 
 def test_a_short_name_stands_for_its_parts():
     assert parts_named(["lab", "month"]) == ["lab-openstack", "lab-kubernetes", "month"]
+    assert [parts_named([part]) for part in PARTS] == [[part] for part in PARTS], "each can be run alone"
     with pytest.raises(ValueError, match="no part is named cha"):
         parts_named(["cha"])
