@@ -55,7 +55,7 @@ def install(python, origin, repository, tmp_path, extras=""):
     """Returns the program."""
     ours = python == "{}.{}".format(*sys.version_info)
     run(sys.executable if ours else conda_program("python", python), "-m", "venv", tmp_path / "venv")
-    url = f"git+{repository.as_uri()}"
+    url = f"git+file://localhost{repository}"
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
         [url] = (wheel.as_uri() for wheel in (tmp_path / "dist").glob("*.whl"))
@@ -117,6 +117,8 @@ def test_it_upgrades_a_home_of_release_1_and_recovers_the_dead_host(origin, data
         old.must("shell", "-c", CONNECT_AS_RELEASE_1.format(**ports))
         old.must("sync")
         nodes = {(node["id"], node["name"]) for node in old.list("nodes")}
+        if database == "postgresql":
+            new.must("migrate")  # only SQLite is upgraded at the start
         try:
             api = f"{new.up().url}/api/v1"
             # With the token that release 1 made.

@@ -8,11 +8,11 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
-from console.models.mesos import Task
+from console.models.mesos import Agent, Task
 from console.models.operations import Step
 from console.operations.timing import TIMING
 from console.operations.turns import Failed, RemoteChange, Turn, Wait, since
-from console.operations.watching import ask_for_sync, cluster_of, keep_watching
+from console.operations.watching import REST_PER_SYNC, ask_for_sync, cluster_of, keep_watching
 from console.schedulers.sightings import Sighting, sight
 from console.words import counted
 from console.workloads.instances import OpenTask, count_instances, lost_hosts
@@ -53,6 +53,20 @@ class Baseline(msgspec.Struct):
         return msgspec.json.decode(step.reference, type=cls)
 
 
+def _confirmed(step: Step, seen: Sighting) -> Sighting:
+    """Wait while any task is on an agent that a new leader awaits. It is as last seen, and may have ended since."""
+    cluster = seen.app.cluster
+    if cluster.recovering:
+        awaited = set(cluster.agents.filter(state=Agent.State.AWAITED).values_list("pk", flat=True))
+        if unseen := sum(task.agent_id in awaited for task in seen.in_reach):
+            ask_for_sync(cluster, step, REST_PER_SYNC)
+            raise Wait(
+                f"A new Mesos leader has not yet heard of {counted(unseen, 'task')} of {seen.app}.",
+                "See the cluster's page for the awaited agents. Moorage carries on once they are back or given up.",
+            )
+    return seen
+
+
 class _Outcome(RemoteChange):
     key = "outcome"
     must_happen = True
@@ -63,7 +77,7 @@ class _Outcome(RemoteChange):
         self.request = turn.stored_step(REQUEST)
 
     def look(self, step: Step) -> Sighting:
-        return sight(self.turn, step, step.started_at)
+        return _confirmed(step, sight(self.turn, step, step.started_at))
 
     def wait(self, step: Step, seen: Sighting, progress: str, intent: Intent) -> NoReturn:
         self.catch_up(step, seen, intent)
@@ -166,7 +180,7 @@ class Replaced(RemoteChange):
         self.turn, self.request = turn, turn.stored_step(REQUEST)
 
     def prepare(self, step: Step) -> str:
-        seen = sight(self.turn, step, self.request.started_at)
+        seen = _confirmed(step, sight(self.turn, step, self.request.started_at))
         newest, wanted = Baseline.of(self.request).newest_task, seen.app.wanted or 0
         available = count_instances(seen.tasks, seen.lost).available
         is_checked = (definition := seen.app.definition()) and definition.healthy is not None

@@ -66,7 +66,9 @@ class ClusterSiege(Siege):
     def give_up(self, operation):
         if rollout := Rollout.objects.filter(operation=operation).first():
             self.attempt(rollouts.cancel, rollout)
-        elif not awaits_attestation(operation) or not self.attempt(self._attest, operation):
+            return
+        can_attest = operation.kind == "recover" and awaits_attestation(operation)
+        if not (can_attest and self.attempt(self._attest, operation)):
             super().give_up(operation)
 
     def _attest(self, actor, operation):

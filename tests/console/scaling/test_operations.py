@@ -43,6 +43,26 @@ def test_nothing_goes_to_another_frameworks_marathon_among_the_urls(service, sta
     assert {request.path for request in stranger.http.requests} == {"/v2/info"}
 
 
+def test_a_task_that_a_new_leader_has_not_seen_proves_no_success(service):
+    mesos, marathon = service.mesos, service.marathon
+    service.add("/api", instances=2, constraints=[["hostname", "UNIQUE"]])
+    operation = service.send(scale(SYSTEM, service.app("api"), 1))
+    agents, api = {each.agent for each in marathon.apps["/api"].instances}, marathon.apps["/api"]
+    marathon.settle()
+    [last] = api.instances
+    mesos.end(last.tasks[0], "TASK_FAILED")
+    mesos.fail_over()
+    mesos.load_registry()
+    mesos.reconnect(*agents - {last.agent})
+    service.sync()
+    assert not service.turn(service.turn(operation), after=10).finished
+    assert operation.latest.endswith("A new Mesos leader has not yet heard of 1 task of api.")
+    mesos.finish_failover()
+    marathon.settle()
+    assert service.run(operation).result == "api has 1 instance available."
+    assert api.instances[0] is not last
+
+
 def test_a_cancelled_restart_is_no_success(service):
     operation = service.send(restart(SYSTEM, service.app()))
     service.marathon.cancel(service.web)
