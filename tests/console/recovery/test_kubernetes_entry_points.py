@@ -8,7 +8,7 @@ import pytest
 
 from console.errors import Refused
 from console.models.operations import Operation
-from console.operations import engine
+from console.operations import engine, lifecycle
 from console.refresh.runner import sync_if_due
 from providers.simulator.kubernetes import manifests
 from tests.filling import Page
@@ -57,7 +57,8 @@ def test_the_api_previews_starts_and_reports(outage, api_as):
 @here_and_afar
 def test_yes_neither_consents_nor_attests(outage, monkeypatch):
     def skip(seconds):
-        outage.clock.pass_seconds(10)
+        # A turn that a sync has woken must come at once, or that sync would be too old for it.
+        outage.clock.pass_seconds(0 if lifecycle.due().exists() else 10)
         for source in (outage.cluster.cloud, outage.cluster):
             sync_if_due(source)
 
