@@ -111,7 +111,7 @@ def read_page(resource: Resource[W], body: bytes) -> tuple[Page[W], str]:
                 try:
                     items.append(msgspec.json.decode(raw, type=resource.wire))
                 except msgspec.ValidationError:
-                    unreadable.append(msgspec.json.decode(raw, type=_Named).metadata.key)
+                    unreadable.append(clean(msgspec.json.decode(raw, type=_Named).metadata.key, 511))
     except _MALFORMED:
         raise Uncertain(f"the reply is not a list of {resource.name}; is this a Kubernetes API server?") from None
     return Page(version_number(found.metadata.resource_version), items, unreadable), found.metadata.next_page

@@ -6,7 +6,7 @@ from msgspec import field
 
 from providers.kubernetes.listing import Resource
 from providers.kubernetes.resources import ResourceList
-from providers.kubernetes.wire import Condition, Count, Object, Wire
+from providers.kubernetes.wire import Condition, Count, Object, Wire, require_usable_time
 
 
 class Requirements(Wire, frozen=True):
@@ -56,6 +56,9 @@ class Terminated(Wire, frozen=True):
     reason: str = ""
     finished_at: datetime | None = None
 
+    def __post_init__(self) -> None:
+        require_usable_time(self.finished_at)
+
 
 class ContainerState(Wire, frozen=True):
     waiting: Waiting | None = None
@@ -88,6 +91,9 @@ class PodStatus(Wire, frozen=True):
     conditions: tuple[Condition, ...] | None = None
     container_statuses: tuple[ContainerStatus, ...] | None = None
     init_container_statuses: tuple[ContainerStatus, ...] | None = None
+
+    def __post_init__(self) -> None:
+        require_usable_time(self.start_time)
 
 
 class Pod(Object, frozen=True):

@@ -4,7 +4,7 @@ A struct names only the fields that we use, and the decoder steps over the rest.
 unknown annotation never becomes a Python value.
 """
 
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Annotated
 
 import msgspec
@@ -16,6 +16,12 @@ Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 class Wire(Struct, frozen=True, gc=False, rename="camel"):
     """The base of the structs that replies are decoded into. Free text in them needs `clean` before it is stored."""
+
+
+def require_usable_time(moment: datetime | None) -> None:
+    """Make an object unreadable if a time of its has no zone, or would overflow when it is given in another."""
+    if moment and not (moment.tzinfo and MINYEAR < moment.year < MAXYEAR):
+        raise ValueError("the time cannot be used")
 
 
 class Annotations(Wire, frozen=True):
@@ -52,6 +58,13 @@ class Meta(Identity, frozen=True):
     annotations: Annotations | None = None
     owner_references: tuple[Owner, ...] | None = None
 
+    def __post_init__(self) -> None:
+        name, namespace, uid = self.name, self.namespace, self.uid
+        if len(name) > 255 or len(namespace) > 255 or len(uid) > 64 or "\0" in name + namespace + uid:
+            raise ValueError("no row could be found again by this identity")
+        require_usable_time(self.creation_timestamp)
+        require_usable_time(self.deletion_timestamp)
+
     @property
     def controller(self) -> Owner | None:
         for owner in self.owner_references or ():
@@ -72,6 +85,9 @@ class Condition(Wire, frozen=True):
     reason: str = ""
     message: str = ""
     last_transition_time: datetime | None = None
+
+    def __post_init__(self) -> None:
+        require_usable_time(self.last_transition_time)
 
 
 def condition(conditions: tuple[Condition, ...] | None, name: str) -> Condition | None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from providers.kubernetes.listing import Resource
 from providers.kubernetes.templates import Placement, Template, placement_of
-from providers.kubernetes.wire import Count, Meta, Object, Wire
+from providers.kubernetes.wire import Count, Meta, Object, Wire, require_usable_time
 from providers.text import clean
 
 MINIMUM = "moorage.minimum"
@@ -77,6 +77,9 @@ class _Condition(Wire, frozen=True):
     reason: str = ""
     message: str = ""
     last_update_time: datetime | None = None
+
+    def __post_init__(self) -> None:
+        require_usable_time(self.last_update_time)
 
 
 class _Status(Wire, frozen=True):

@@ -90,8 +90,20 @@ def test_nothing_that_can_hold_a_secret_is_read():
     assert trouble_of(decoded(found)) == ("StartError", "The container c0 ended with exit code 1.")
 
 
-def test_one_odd_object_spoils_no_page():
-    items = [{"metadata": {"name": "good"}}, {"metadata": {"name": "odd", "namespace": "a"}, "spec": 7}]
+@pytest.mark.parametrize(
+    ("metadata", "rest"),
+    [
+        ({}, {"spec": 7}),
+        ({"name": "od\0d"}, {}),
+        ({"uid": "x" * 65}, {}),
+        ({"creationTimestamp": "0001-01-01T00:00:00+14:00"}, {}),
+        ({"deletionTimestamp": "2025-03-01T03:00:00"}, {}),
+        ({}, {"status": {"startTime": "9999-12-31T23:59:59-14:00"}}),
+        ({}, {"status": {"conditions": [{"lastTransitionTime": "9999-12-31T23:59:59Z"}]}}),
+    ],
+)
+def test_one_odd_object_spoils_no_page(metadata, rest):
+    items = [{"metadata": {"name": "good"}}, {"metadata": {"name": "odd", "namespace": "a"} | metadata, **rest}]
     page, _ = read_page(PODS, json.dumps({"metadata": {"resourceVersion": "9"}, "items": items}).encode())
     assert (page.version, [each.metadata.name for each in page.items], page.unreadable) == (9, ["good"], ["a/odd"])
 
