@@ -92,7 +92,7 @@ def _restarting(cluster: Cluster) -> dict[tuple[int, str], list[_Failure]]:
     if not tasks:
         return {}
     now = timezone.now()
-    events = Event.objects.filter(kind=Task.KIND, object_id__in=among({task.pk for task in tasks}))
+    events = Event.objects.filter(kind=Task.KIND, object_id__in=cluster.tasks.filter(RESTARTED).values("pk"))
     lately = Counter[int]()
     for pk, changes in events.filter(at__gte=now - WINDOW, changes__has_key="restarts").values_list(
         "object_id", "changes"

@@ -45,7 +45,6 @@ def test_a_dead_node_is_the_one_cause_of_its_stateful_sets_app_route_and_volume(
         assert "pods: " in cause.message
 
 
-@pytest.mark.slow
 def test_a_pod_that_restarts_in_place_is_a_crash_loop_until_it_has_run_for_a_while(clock, kubernetes_shop):
     shop = kubernetes_shop
     shop.kubernetes.set_state("shop/db-0", "crash")
