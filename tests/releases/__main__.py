@@ -49,12 +49,13 @@ def main():
             product.down()
         described = subprocess.check_output([sys.executable, "-P", HERE / "surface.py"], env=product.env)
         (target / "surface.json.gz").write_bytes(gzip.compress(described))
-        product.must("backup", target / "backup.gz")
         (target / "rows.json.gz").write_bytes(gzip.compress(json.dumps(every_row(product)).encode()))
         with closing(sqlite3.connect(product.home / "moorage.sqlite3")) as database:
             database.execute("VACUUM INTO ?", (f"{folder}/copy",))
         (target / "moorage.sqlite3.gz").write_bytes(gzip.compress(Path(folder, "copy").read_bytes()))
         shutil.copyfile(product.home / "encryption.key", target / "encryption.key")
+        # Last, since it leaves the checkout's path in the audit log.
+        product.must("backup", target / "backup.gz")
 
 
 if __name__ == "__main__":
