@@ -179,6 +179,6 @@ class Outdated(models.Model):
     def take(cls, cluster_id: int, what: str, most: int) -> set[str]:
         """Remove some notes, and return their keys. Call it in the transaction that does what they ask."""
         notes = cls.objects.filter(cluster=cluster_id, what=what)
-        if keys := set(notes.order_by("key").values_list("key", flat=True)[:most]):
-            notes.filter(key__in=among(keys)).delete()
-        return keys
+        if taken := dict(notes.order_by("key").values_list("key", "pk")[:most]):
+            cls.objects.filter(pk__in=taken.values()).delete()
+        return set(taken)

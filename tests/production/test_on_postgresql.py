@@ -71,13 +71,19 @@ def test_pages_share_a_few_connections_and_none_fails_for_a_dead_one(stack, prod
 
 
 @pytest.mark.real
-def test_the_planner_knows_of_a_first_syncs_tasks_at_once(product, postgres, mesos):
+def test_the_planner_knows_of_each_clusters_first_tasks_at_once(product, postgres, mesos):
     database = product.env["MOORAGE_DATABASE_URL"] = postgres.new_database()
     populate(mesos, agents=10, tasks=1000)
     product.must("cluster", "add", "main", mesos.url)
     sql(database, "ALTER TABLE console_task SET (autovacuum_enabled = false)")
     product.must("sync")
     assert sql(database, "SELECT reltuples FROM pg_class WHERE relname = 'console_task'") == [(1000,)]
+
+    # A second cluster does not triple the table.
+    product.must("cluster", "add", "second", mesos.url)
+    product.must("sync", "second")
+    [([plan],)] = sql(database, "EXPLAIN (FORMAT JSON) SELECT FROM console_task WHERE cluster_id = 2")
+    assert plan["Plan"]["Plan Rows"] == 1000
 
 
 @pytest.mark.real

@@ -29,6 +29,7 @@ def copy_rows(model: type[models.Model], fields: Sequence[Field], parts: Iterabl
                 copy.write_row(row)
     if count >= MANY_ROWS:
         _refresh_statistics(model)
+        _reveal_new_parent(model, fields, columns)
 
 
 def update_rows(model: type[models.Model], fields: Sequence[Field], columns: Columns) -> None:
@@ -62,6 +63,28 @@ def _refresh_statistics(model: type[models.Model]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {pages} > 3 * relpages FROM pg_class WHERE oid = %s::regclass", [table])
         if cursor.fetchone()[0]:
-            # A small sample. Naming the columns leaves autovacuum's thorough look still due.
-            names = _names([one for one in model._meta.concrete_fields if not isinstance(one, models.JSONField)])
-            cursor.execute(f"SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) {table} ({names})")
+            _analyze(model, [one for one in model._meta.concrete_fields if not isinstance(one, models.JSONField)])
+
+
+def _reveal_new_parent(model: type[models.Model], fields: Sequence[Field], columns: Columns) -> None:
+    """Run a quick ANALYZE if these rows share a parent, such as a cluster, that the planner thinks has far fewer.
+
+    It takes a second cluster to have one row, and so would compare each of its rows with each name of a batch.
+    """
+    field, values = next((pair for pair in zip(fields, columns, strict=True) if pair[0].is_relation), (None, ()))
+    if field is None or len(set(values)) != 1 or values[0] is None:
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"EXPLAIN (FORMAT JSON) SELECT FROM {model._meta.db_table} WHERE {_names([field])} = %s", [values[0]]
+        )
+        expected = cursor.fetchone()[0][0]["Plan"]["Plan Rows"]
+    if expected < len(values) / 2:
+        _analyze(model, [field])
+
+
+def _analyze(model: type[models.Model], fields: Sequence[Field]) -> None:
+    table = model._meta.db_table
+    with connection.cursor() as cursor:
+        # A small sample. Naming the columns leaves autovacuum's thorough look still due.
+        cursor.execute(f"SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) {table} ({_names(fields)})")
