@@ -1,5 +1,7 @@
 """The `moorage` program: Django's command runner, with a ready database and one-line errors."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -25,6 +27,9 @@ HELP_FLAGS = {"-h", "--help"}
 
 
 def main() -> None:
+    # Or a third of a short command's time goes on looking for garbage among modules, as they load and at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Names from outside may hold what this terminal cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")
