@@ -23,6 +23,7 @@ PARTS = {
     "repairs": ["console/maintenance/", "console/recovery/", "console/rollouts/", "test_repairs.py"],
     "console": ["console/"],
     "browser-pages": ["browser/"],
+    "browser-accessibility": ["browser/test_every_page.py::test_every_page[desktop"],
     "browser-mesos": ["browser/test_on_call_jobs.py"],
     "browser-kubernetes": ["browser/test_on_call_kubernetes.py"],
     "outages": ["production/test_recovery.py"],

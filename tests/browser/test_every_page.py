@@ -48,10 +48,15 @@ def add_what_the_demo_lacks(demo):
 
 
 @pytest.mark.parametrize(
-    ("size", "scheme"),
-    [pytest.param(DESKTOP, "light", id="desktop"), pytest.param(PHONE, "dark", id="phone", marks=pytest.mark.long)],
+    ("size", "scheme", "with_axe"),
+    [
+        pytest.param(DESKTOP, "light", False, id="layout"),
+        # axe takes most of the time.
+        pytest.param(DESKTOP, "light", True, id="desktop", marks=pytest.mark.long),
+        pytest.param(PHONE, "dark", True, id="phone", marks=pytest.mark.long),
+    ],
 )
-def test_every_page(home, demo, size, scheme):
+def test_every_page(home, demo, size, scheme, with_axe):
     nodes = {node["name"].partition(".")[0]: node["id"] for node in demo.list("nodes")}
     [stuck] = demo.list("volumes", "status=detaching")
     starts = (
@@ -74,7 +79,8 @@ def test_every_page(home, demo, size, scheme):
             faults.append(f"{url}: status {status}")
         home.set_viewport_size(size)
         home.emulate_media(color_scheme=scheme)
-        for fault in axe.run(home, options={"resultTypes": ["violations"]}).response["violations"]:
+        violations = axe.run(home, options={"resultTypes": ["violations"]}).response["violations"] if with_axe else []
+        for fault in violations:
             if fault["impact"] in ("serious", "critical"):
                 faults.append(f"{url} ({scheme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
         if folder:
