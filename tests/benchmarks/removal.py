@@ -22,6 +22,8 @@ def run(bench):
     populate(small, agents=5, tasks=50)
     product.must("cluster", "add", "small", small.url, "--interval", INTERVAL)
     product.must("sync", "small")
+    # Or a poll would be under way as the console starts, and its memory be taken for the removal's.
+    product.must("shell", "-v0", "-c", "Cluster.objects.filter(name='main').update(paused=True)")
     product.up()
     browser, api = signed_in_session(product.url, product.password), requests.Session()
     api.headers["Authorization"] = f"Bearer {product.must('token', 'create', 'admin').strip()}"
