@@ -1,5 +1,6 @@
 """Brings routes and apps up to date between syncs: after stream events, edits and retirements, and as time passes."""
 
+import threading
 from datetime import timedelta
 
 from django.utils import timezone
@@ -25,6 +26,8 @@ MOST_APPS_DURING_SYNC = 100
 
 # Beat's own place in the event log. It need not be stored: `catch_up` covers a restart or a lost message.
 _seen: int | None = None
+# By cluster: one lock for the job that runs in this worker, and one for the job that waits to follow it.
+_turns: dict[int, "tuple[threading.Lock, threading.Lock]"] = {}
 
 
 @on_tick
@@ -57,6 +60,19 @@ def wake_for_graces() -> None:
 
 @job("moorage.routes")
 def refresh(pk: int) -> None:
+    """Bring a cluster's routes, apps and findings up to date, or leave that to a job that is waiting to do so.
+
+    A busy cluster is woken every second. Side by side its jobs would repeat each other's work, take the threads that
+    operations need, and keep the event stream from the write lock.
+    """
+    running, waiting = _turns.setdefault(pk, (threading.Lock(), threading.Lock()))
+    if waiting.acquire(blocking=False):
+        with running:
+            waiting.release()
+            _refresh(pk)
+
+
+def _refresh(pk: int) -> None:
     cluster = Cluster.objects.filter(pk=pk).first()
     if cluster is None:
         return

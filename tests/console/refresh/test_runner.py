@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pytest
 import time_machine
-from django.db import connection
 from django.utils import timezone
 
 from console.history import changes
@@ -18,7 +17,7 @@ from console.models.sources import SyncRun
 from console.queue import waiting
 from console.refresh.runner import sync_if_due, sync_now
 from providers.simulator.server import Fault, Reply, Server
-from tests.waiting import until
+from tests.waiting import in_thread, until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -45,13 +44,6 @@ def gate(mesos, cluster):
         changes.update(cluster, endpoint=server.url)
         yield server
         server.open.set()
-
-
-def in_thread(function, *arguments):
-    try:
-        return function(*arguments)
-    finally:
-        connection.close()
 
 
 def test_a_source_is_polled_only_when_due(cluster):

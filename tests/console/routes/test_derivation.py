@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -21,6 +22,7 @@ from console.routes.impact import routes_emptied_by, routes_of_task, routes_that
 from console.sources.clusters.setup import edit_cluster
 from providers.simulator.server import Fault, Reply
 from tests.providers.formats.traefik.building import USER
+from tests.waiting import in_thread, until
 
 POOL = {"backend": "shop"}
 
@@ -75,6 +77,18 @@ def test_an_agents_new_address_and_a_nodes_new_name_reach_its_routes(routed):
     changes.update(agent.node, name="renamed")
     jobs.refresh(routed.cluster.pk)
     assert routed.route().serving_members[0].node == "renamed"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_clusters_jobs_do_not_pile_up_behind_the_write_lock(routed):
+    routed.launch()
+    routed.sync()
+    changes.update(Agent.objects.get(address="127.0.1.1"), address="127.0.1.9")
+    with ThreadPoolExecutor(8) as pool, changes.writing():
+        woken = [pool.submit(in_thread, jobs.refresh, routed.cluster.pk) for _ in range(8)]
+        until(lambda: sum(not job.done() for job in woken) <= 2, 10)
+    assert [job.exception() for job in woken] == [None] * 8
+    assert "http://127.0.1.9:" in routed.fetch().text
 
 
 def test_new_settings_take_effect_without_a_sync(routed):
